@@ -12,13 +12,14 @@ package exclude
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
 // Rules is a compiled list of patterns. It is immutable, so it is safe for
 // concurrent use. A nil *Rules excludes nothing.
 type Rules struct {
-	rules []rule
+	rules []rule // last pattern first, because the last that matches decides
 }
 
 // Compile reads each pattern as one line of a .gitignore file: blank ones and
@@ -36,6 +37,7 @@ func Compile(patterns []string) (*Rules, error) {
 		}
 		rules = append(rules, parsed)
 	}
+	slices.Reverse(rules)
 	return &Rules{rules: rules}, nil
 }
 
@@ -55,8 +57,7 @@ func (r *Rules) Match(path string, isDir bool) bool {
 		return false
 	}
 	name := path[strings.LastIndexByte(path, '/')+1:]
-	// The last pattern that matches decides.
-	for i := len(r.rules) - 1; i >= 0; i-- {
+	for i := range r.rules {
 		if rule := &r.rules[i]; rule.matches(path, name, isDir) {
 			return !rule.negated
 		}
