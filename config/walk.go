@@ -42,7 +42,7 @@ func (w *walker) value(node *yaml.Node, f field, path string) any {
 	}
 	// To YAML the pattern !keep.log is a tag on an empty value.
 	if node.Style&yaml.TaggedStyle != 0 && node.Tag != "!!str" {
-		w.add(node.Line, path, fmt.Errorf("YAML reads %q as a tag; put quotes around a value that begins with !", node.Tag))
+		w.add(node.Line, path, fmt.Errorf(`YAML reads %q as a tag; put quotes around a value that begins with "!"`, node.Tag))
 		return nil
 	}
 	if f.typ.Kind() == reflect.Pointer {

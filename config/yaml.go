@@ -80,7 +80,7 @@ var syntaxAdvice = []struct{ complaint, advice string }{
 	{"expected whitespace or line break", quotePatterns},
 	{"tab character", "indent with spaces, not tabs"},
 	{"cannot start any token", "indent with spaces, not tabs, and put quotes around a value that begins with @, % or `"},
-	{"mapping values are not allowed", `check the indentation, and put quotes around a value that has ": " in it`},
+	{"mapping values are not allowed", `check the indentation, that a plain space follows each key, and that a value with ": " in it has quotes`},
 	{"expected key", "check the indentation and the quotes from here on"},
 	{"expected '-' indicator", "check the indentation and the quotes from here on"},
 	{"escape", "use single quotes around a value that has a backslash in it"},
@@ -91,12 +91,14 @@ var syntaxAdvice = []struct{ complaint, advice string }{
 func syntaxError(file string, err error) *Error {
 	parts := syntaxErrorForm.FindStringSubmatch(err.Error())
 	line, _ := strconv.Atoi(parts[1]) // zero if the parser gave none
-	message := "not valid YAML: " + parts[2]
+	return &Error{File: file, Line: line, Err: fmt.Errorf("not valid YAML: %s", withAdvice(parts[2]))}
+}
+
+func withAdvice(complaint string) string {
 	for _, known := range syntaxAdvice {
-		if strings.Contains(parts[2], known.complaint) {
-			message += "; " + known.advice
-			break
+		if strings.Contains(complaint, known.complaint) {
+			return complaint + "; " + known.advice
 		}
 	}
-	return &Error{File: file, Line: line, Err: errors.New(message)}
+	return complaint
 }
