@@ -1,0 +1,37 @@
+GO       ?= go
+PREFIX   ?= /usr/local
+FUZZTIME ?= 30s
+VERSION  ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+
+# Extra arguments, as in: make test TESTFLAGS=-race, make bench BENCHFLAGS='-repeat 3'
+TESTFLAGS  ?=
+BENCHFLAGS ?=
+
+.PHONY: build test lint fuzz bench install clean
+
+# Go's own stamp is left out: it fails the build where git distrusts the checkout.
+build:
+	CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=false -ldflags '-X main.version=$(VERSION)' -o bin/holdfast ./cmd/holdfast
+
+test:
+	$(GO) test $(TESTFLAGS) ./...
+
+lint:
+	$(GO) vet ./...
+	golangci-lint run
+
+# go test fuzzes only one target of one package at a time.
+fuzz:
+	@set -e; grep -rHo --include='*_test.go' '^func Fuzz[[:alnum:]_]*' . | while IFS=': ' read -r file _ target; do \
+		echo "$${file%/*}: $$target"; \
+		$(GO) test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) "$${file%/*}"; \
+	done
+
+bench: build
+	CGO_ENABLED=0 $(GO) run ./simulations/bench -holdfast bin/holdfast $(BENCHFLAGS)
+
+install: build
+	install -D -m 0755 bin/holdfast '$(DESTDIR)$(PREFIX)/bin/holdfast'
+
+clean:
+	rm -rf bin
