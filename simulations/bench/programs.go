@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+// storeDir is the part of a repository that counts towards its size. Beside it
+// lie Holdfast's journal and each program's caches.
+const storeDir = "store"
+
+// A repository is a directory in which one program keeps its backups of one
+// source.
+type repository struct {
+	subject
+	dir       string
+	snapshots int
+}
+
+func (r *repository) backup(ctx context.Context) (sample, error) {
+	r.snapshots++
+	return measure(r.program.command(ctx, r, "backup", r.source))
+}
+
+// A program is the command line of a backup tool.
+type program interface {
+	command(ctx context.Context, r *repository, args ...string) *exec.Cmd
+	// create does what must precede the first backup. It is not timed.
+	create(ctx context.Context, r *repository) error
+	// restore puts the contents of the newest snapshot directly in target.
+	restore(ctx context.Context, r *repository, target string) *exec.Cmd
+}
+
+// holdfast is the path of that program.
+type holdfast string
+
+func (h holdfast) command(ctx context.Context, r *repository, args ...string) *exec.Cmd {
+	// The machine's own configuration could point at a real store.
+	return exec.CommandContext(ctx, string(h), append([]string{"--config", os.DevNull, "--state", r.dir}, args...)...)
+}
+
+func (holdfast) create(context.Context, *repository) error { return nil }
+
+func (h holdfast) restore(ctx context.Context, r *repository, target string) *exec.Cmd {
+	return h.command(ctx, r, "restore", h.snapshot(r, r.snapshots), "--to", target)
+}
+
+// diff compares the two newest snapshots.
+func (h holdfast) diff(ctx context.Context, r *repository) *exec.Cmd {
+	return h.command(ctx, r, "--json", "diff", h.snapshot(r, r.snapshots-1), h.snapshot(r, r.snapshots))
+}
+
+func (holdfast) snapshot(r *repository, n int) string {
+	return fmt.Sprintf("%s@%d", filepath.Base(r.source), n)
+}
+
+// restic is the path of that program.
+type restic string
+
+// resticRelease is the one that the targets were set against.
+const resticRelease = "0.18"
+
+func (p restic) command(ctx context.Context, r *repository, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, string(p), append([]string{"--quiet"}, args...)...)
+	// Nothing is inherited: a RESTIC_ variable could change what is measured.
+	cmd.Env = []string{
+		"RESTIC_REPOSITORY=" + filepath.Join(r.dir, storeDir),
+		"RESTIC_CACHE_DIR=" + filepath.Join(r.dir, "cache"),
+		"RESTIC_PASSWORD=bench",
+		"TMPDIR=" + r.dir,
+	}
+	return cmd
+}
+
+func (p restic) create(ctx context.Context, r *repository) error {
+	return execute(p.command(ctx, r, "init"))
+}
+
+func (p restic) restore(ctx context.Context, r *repository, target string) *exec.Cmd {
+	return p.command(ctx, r, "restore", "latest:"+r.source, "--target", target)
+}
+
+// checkVersion returns the name and version, such as "restic 0.18.1".
+func (p restic) checkVersion(ctx context.Context) (string, error) {
+	output, err := exec.CommandContext(ctx, string(p), "version").Output()
+	if err != nil {
+		return "", fmt.Errorf("%w; put restic %s on the PATH, or name it with -restic or $RESTIC", err, resticRelease)
+	}
+	version, _, _ := strings.Cut(strings.TrimSpace(string(output)), " compiled")
+	if !strings.HasPrefix(version, "restic "+resticRelease+".") {
+		return "", fmt.Errorf("%s is %s, but the targets are set against %s; name that with -restic or $RESTIC", p, version, resticRelease)
+	}
+	return version, nil
+}

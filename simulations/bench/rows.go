@@ -1,0 +1,127 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os/exec"
+
+	"github.com/dustin/go-humanize"
+)
+
+// rows are measured in this order. Later ones reuse the backups of earlier
+// ones, and make their own if those were not chosen.
+var rows = []struct {
+	name    string
+	measure func(*bench, context.Context) ([]line, error)
+}{
+	{"tree", (*bench).treeRow},
+	{"restore", (*bench).restoreRow},
+	{"small", (*bench).smallRow},
+	{"unchanged", (*bench).unchangedRow},
+	{"diff", (*bench).diffRow},
+}
+
+func rowNames() []string {
+	var names []string
+	for _, row := range rows {
+		names = append(names, row.name)
+	}
+	return names
+}
+
+func (b *bench) treeRow(ctx context.Context) ([]line, error) {
+	source, label, err := b.sourceTree(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ours, theirs, err := b.compare(ctx, func(p program) (sample, error) { return b.firstBackup(ctx, subject{p, source}) })
+	return []line{
+		faster("first backup, "+label, ours.elapsed, "restic", theirs.elapsed, 2.25),
+		noLarger("store size, "+label, ours.storeBytes, theirs.storeBytes),
+	}, err
+}
+
+func (b *bench) restoreRow(ctx context.Context) ([]line, error) {
+	source, label, err := b.sourceTree(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ours, theirs, err := b.compare(ctx, func(p program) (sample, error) {
+		repo, err := b.backedUp(ctx, subject{p, source})
+		if err != nil {
+			return sample{}, err
+		}
+		target, err := b.freshDir()
+		if err != nil {
+			return sample{}, err
+		}
+		result, err := measure(p.restore(ctx, repo, target))
+		if err != nil {
+			return sample{}, err
+		}
+		return result, execute(exec.CommandContext(ctx, "diff", "--recursive", "--brief", "--no-dereference", source, target))
+	})
+	return []line{faster("restore, "+label, ours.elapsed, "restic", theirs.elapsed, 2)}, err
+}
+
+func (b *bench) smallLabel() string { return humanize.Comma(int64(b.files)) + " small files" }
+
+func (b *bench) smallRow(ctx context.Context) ([]line, error) {
+	source, err := b.smallFiles(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ours, theirs, err := b.compare(ctx, func(p program) (sample, error) { return b.firstBackup(ctx, subject{p, source}) })
+	return []line{
+		faster("first backup, "+b.smallLabel(), ours.elapsed, "restic", theirs.elapsed, 3),
+		noLarger("peak RSS, "+b.smallLabel(), ours.peakBytes, theirs.peakBytes),
+	}, err
+}
+
+func (b *bench) unchangedRow(ctx context.Context) ([]line, error) {
+	source, err := b.smallFiles(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ours, theirs, err := b.compare(ctx, func(p program) (sample, error) { return b.laterBackup(ctx, subject{p, source}) })
+	return []line{faster("nothing changed, "+b.smallLabel(), ours.elapsed, "restic", theirs.elapsed, 8)}, err
+}
+
+func (b *bench) diffRow(ctx context.Context) ([]line, error) {
+	source, err := b.smallFiles(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ours := subject{holdfast(b.holdfast), source}
+	scan, diff, err := b.alternate(
+		func() (sample, error) { return b.laterBackup(ctx, ours) },
+		func() (sample, error) { return b.changeAndDiff(ctx, ours) },
+	)
+	work := fmt.Sprintf("diff of %d changes, %s", changedFiles, b.smallLabel())
+	return []line{faster(work, diff.elapsed, "full scan", scan.elapsed, 20)}, err
+}
+
+// changeAndDiff leaves the source as it found it, and the repository in step.
+func (b *bench) changeAndDiff(ctx context.Context, s subject) (sample, error) {
+	for range 2 {
+		if err := toggleScattered(s.source, b.files); err != nil {
+			return sample{}, err
+		}
+		if _, err := b.laterBackup(ctx, s); err != nil {
+			return sample{}, err
+		}
+	}
+	repo, err := b.backedUp(ctx, s)
+	if err != nil {
+		return sample{}, err
+	}
+	var changes bytes.Buffer
+	cmd := holdfast(b.holdfast).diff(ctx, repo)
+	cmd.Stdout = &changes
+	result, err := measure(cmd)
+	if printed := bytes.Count(changes.Bytes(), []byte("\n")); err == nil && printed != changedFiles {
+		return sample{}, fmt.Errorf("diff printed %d changes, not %d", printed, changedFiles)
+	}
+	return result, err
+}

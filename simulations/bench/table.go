@@ -1,0 +1,53 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+// A line of the table holds one figure against its target.
+type line struct {
+	work, ours, peer string
+	// ratio is the peer's cost over ours, so that more is always better, and
+	// target is the least that will do.
+	ratio, target float64
+}
+
+func faster(work string, ours time.Duration, peer string, theirs time.Duration, target float64) line {
+	return line{
+		work:   work,
+		ours:   fmt.Sprintf("%.3f s", ours.Seconds()),
+		peer:   fmt.Sprintf("%s %.3f s", peer, theirs.Seconds()),
+		ratio:  theirs.Seconds() / ours.Seconds(),
+		target: target,
+	}
+}
+
+func noLarger(work string, ourBytes, resticBytes int64) line {
+	return line{
+		work:   work,
+		ours:   humanize.IBytesN(uint64(ourBytes), 3),
+		peer:   "restic " + humanize.IBytesN(uint64(resticBytes), 3),
+		ratio:  float64(resticBytes) / float64(ourBytes),
+		target: 1,
+	}
+}
+
+func printTable(w io.Writer, machine string, lines []line) {
+	if len(lines) == 0 {
+		return
+	}
+	fmt.Fprintln(w, "| work | holdfast | peer | ratio | target | met |")
+	fmt.Fprintln(w, "|---|---|---|---|---|---|")
+	for _, l := range lines {
+		met := "**no**"
+		if l.ratio >= l.target {
+			met = "yes"
+		}
+		fmt.Fprintf(w, "| %s | %s | %s | %.2fx | %.3gx | %s |\n", l.work, l.ours, l.peer, l.ratio, l.target, met)
+	}
+	fmt.Fprintf(w, "\nA ratio is the peer's cost over Holdfast's: more is better. %s\n", machine)
+}
