@@ -1,0 +1,75 @@
+package events
+
+import "fmt"
+
+// Type identifies a kind of event. The numbers are stored: never reuse one.
+type Type uint8
+
+// Each kind of entity has a range of its own.
+const (
+	TypeModuleLoaded  Type = 1
+	TypeModuleEntered Type = 2
+	TypeModuleFailed  Type = 3
+
+	TypeJobSubmitted      Type = 16
+	TypeJobStepStarted    Type = 17
+	TypeJobStepDone       Type = 18
+	TypeJobStepFailed     Type = 19
+	TypeJobWaiting        Type = 20
+	TypeJobUndoStarted    Type = 21
+	TypeJobUndone         Type = 22
+	TypeJobAbortRequested Type = 23
+	TypeJobInterrupted    Type = 24
+	TypeJobPaused         Type = 25
+	TypeJobResumed        Type = 26
+	TypeJobRetried        Type = 27
+	TypeJobEnded          Type = 28
+	TypeJobMessage        Type = 29
+)
+
+type typeInfo struct {
+	name string
+	// schema rises whenever the payload's fields change. Its fields method
+	// then consults coder.schema to go on reading the older events.
+	schema uint8
+	blank  func() Payload
+}
+
+var types = [256]typeInfo{
+	TypeModuleLoaded:  {"module.loaded", 1, blank[ModuleLoaded]},
+	TypeModuleEntered: {"module.entered", 1, blank[ModuleEntered]},
+	TypeModuleFailed:  {"module.failed", 1, blank[ModuleFailed]},
+
+	TypeJobSubmitted:      {"job.submitted", 1, blank[JobSubmitted]},
+	TypeJobStepStarted:    {"job.step-started", 1, blank[JobStepStarted]},
+	TypeJobStepDone:       {"job.step-done", 1, blank[JobStepDone]},
+	TypeJobStepFailed:     {"job.step-failed", 1, blank[JobStepFailed]},
+	TypeJobWaiting:        {"job.waiting", 1, blank[JobWaiting]},
+	TypeJobUndoStarted:    {"job.undo-started", 1, blank[JobUndoStarted]},
+	TypeJobUndone:         {"job.undone", 1, blank[JobUndone]},
+	TypeJobAbortRequested: {"job.abort-requested", 1, blank[JobAbortRequested]},
+	TypeJobInterrupted:    {"job.interrupted", 1, blank[JobInterrupted]},
+	TypeJobPaused:         {"job.paused", 1, blank[JobPaused]},
+	TypeJobResumed:        {"job.resumed", 1, blank[JobResumed]},
+	TypeJobRetried:        {"job.retried", 1, blank[JobRetried]},
+	TypeJobEnded:          {"job.ended", 1, blank[JobEnded]},
+	TypeJobMessage:        {"job.message", 1, blank[JobMessage]},
+}
+
+func blank[T any, P interface {
+	*T
+	Payload
+}]() Payload {
+	return P(new(T))
+}
+
+// Schema is the version of the type's fields that this build writes, and the
+// newest that it reads.
+func (t Type) Schema() uint8 { return types[t].schema }
+
+func (t Type) String() string {
+	if types[t].name == "" {
+		return fmt.Sprintf("type %d", uint8(t))
+	}
+	return types[t].name
+}
