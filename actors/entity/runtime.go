@@ -1,0 +1,79 @@
+package entity
+
+import (
+	"cmp"
+	"crypto/rand"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/holdfast/holdfast/events"
+)
+
+// An Environment is all that actors know of the world besides the journal. A
+// field left nil is the real thing.
+type Environment struct {
+	Clock Clock
+	// Random is the source of ids. It is safe for concurrent use.
+	Random io.Reader
+	// Go runs a task later, never within the call: a turn of a mailbox, an
+	// effect, or a worker. A task may block until others have run.
+	Go func(task func())
+	// Log receives panics with their stacks. Nil discards them.
+	Log *slog.Logger
+}
+
+// A Clock tells the time and sets timers.
+type Clock interface {
+	Now() time.Time
+	// AfterFunc runs task as a task of its own after delay, unless stop is
+	// called first.
+	AfterFunc(delay time.Duration, task func()) (stop func() bool)
+}
+
+type systemClock struct{}
+
+func (systemClock) Now() time.Time { return time.Now() }
+
+func (systemClock) AfterFunc(delay time.Duration, task func()) func() bool {
+	return time.AfterFunc(delay, task).Stop
+}
+
+// A Runtime is what all the entities of one host share. It runs nothing by
+// itself, and so needs no closing.
+type Runtime struct {
+	Environment
+	Journal *events.Journal
+
+	system *actor.ActorSystem
+}
+
+// NewRuntime returns a runtime whose entities live in journal.
+func NewRuntime(journal *events.Journal, environment Environment) *Runtime {
+	silent := slog.New(slog.DiscardHandler)
+	environment.Clock = cmp.Or[Clock](environment.Clock, systemClock{})
+	environment.Random = cmp.Or(environment.Random, rand.Reader)
+	environment.Log = cmp.Or(environment.Log, silent)
+	if environment.Go == nil {
+		environment.Go = func(task func()) { go task() }
+	}
+	// protoactor would log the contents of messages, and panics without a stack.
+	system := actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return silent }))
+	return &Runtime{Environment: environment, Journal: journal, system: system}
+}
+
+// After returns a channel that is closed after delay, unless stop is called first.
+func (r *Runtime) After(delay time.Duration) (elapsed <-chan struct{}, stop func() bool) {
+	channel := make(chan struct{})
+	return channel, r.Clock.AfterFunc(delay, func() { close(channel) })
+}
+
+// dispatcher runs protoactor's mailboxes as tasks of the environment.
+type dispatcher func(task func())
+
+func (d dispatcher) Schedule(task func()) { d(task) }
+
+// Throughput is how many messages a mailbox handles before it yields.
+func (dispatcher) Throughput() int { return 300 }
