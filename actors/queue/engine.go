@@ -1,0 +1,189 @@
+// Package queue is the engine of the process queue: it decides which job runs
+// when, and is the way to submit, follow, retry and abort jobs.
+//
+// The engine promises that:
+//   - no more jobs run than it has workers, and a waiting job holds none;
+//   - jobs that share an ordering key run one at a time, in the order in which
+//     they joined the queue, and hold up no others;
+//   - a job that was running when its host stopped or died goes on from its step;
+//   - a job is shown as running only while this engine is running it;
+//   - what a call has changed is seen by every later call.
+//
+// It keeps nothing durable of its own. All it knows is folded from the journal,
+// and only the jobs being run or changed have an actor.
+package queue
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/holdfast/holdfast/actors/entity"
+	"github.com/holdfast/holdfast/actors/job"
+	"github.com/holdfast/holdfast/projections"
+)
+
+// WorkersDefault is the number of workers unless Options give another.
+const WorkersDefault = 4
+
+// Mode says which jobs an engine runs: its scope.
+type Mode uint8
+
+const (
+	// Daemon runs every job.
+	Daemon Mode = iota
+	// OneCommand runs the owed undos, the jobs submitted, retried or claimed
+	// through this engine, and the jobs that share an ordering key with those.
+	OneCommand
+)
+
+// Options configure an engine.
+type Options struct {
+	Mode    Mode
+	Workers int
+}
+
+// Errors of the engine, for errors.Is.
+var (
+	// ErrStopped means that the host is shutting down. Its unfinished jobs go on
+	// under the next.
+	ErrStopped = entity.ErrClosed
+	// ErrStalled means that a job is not lost, but cannot go on for now: the
+	// journal refuses its events, or a one-command host has given up on an undo.
+	ErrStalled = errors.New("stalled")
+	// ErrInvalid marks a request that could never be carried out.
+	ErrInvalid = errors.New("invalid job")
+)
+
+// An Engine runs the jobs of one journal. It is safe for concurrent use.
+//
+// It has no goroutine of its own. Whoever may have changed something (a caller,
+// a worker that finishes, the timer) calls advance.
+type Engine struct {
+	runtime  *entity.Runtime
+	registry *job.Registry
+	jobs     *job.Set
+	workers  int
+
+	// work is the parent of every step's context. Its end stops the engine.
+	work     context.Context
+	stopWork context.CancelFunc
+
+	mu        sync.Mutex
+	queue     *projections.Queue
+	schedule  *schedule
+	running   map[string]*worker // by job id
+	started   bool
+	held      int       // calls during which no job is started
+	timerDue  time.Time // zero if no timer is set
+	stopTimer func() bool
+	changed   chan struct{} // closed when the schedule changes; nil if nobody waits
+}
+
+// New rebuilds the queue from the runtime's journal. The engine takes requests at
+// once, but runs nothing until Start.
+func New(runtime *entity.Runtime, registry *job.Registry, options Options) (*Engine, error) {
+	queue, err := projections.ReadQueue(runtime.Journal)
+	if err != nil {
+		return nil, err
+	}
+	if options.Workers <= 0 {
+		options.Workers = WorkersDefault
+	}
+	e := &Engine{
+		runtime:  runtime,
+		registry: registry,
+		workers:  options.Workers,
+		queue:    queue,
+		schedule: newSchedule(options.Mode, queue.Active(), runtime.Clock.Now()),
+		running:  map[string]*worker{},
+	}
+	e.work, e.stopWork = context.WithCancel(context.Background())
+	e.jobs = job.NewSet(runtime, registry, e.track)
+	return e, nil
+}
+
+// Start begins to run jobs, those left by an earlier host included.
+func (e *Engine) Start() error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.started = true
+	return e.advance()
+}
+
+// Stop cancels the running steps, and waits for them until ctx ends. Their jobs
+// do not fail: they go on from the same step under the next engine.
+func (e *Engine) Stop(ctx context.Context) error {
+	e.beginStop()
+	if err := e.await(ctx, func() bool { return len(e.running) == 0 }); err != nil {
+		return errors.Join(err, e.jobs.Close(ctx))
+	}
+	return e.jobs.Close(ctx)
+}
+
+func (e *Engine) beginStop() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.stopWork()
+	e.setTimer(time.Time{})
+	e.announce()
+}
+
+func (e *Engine) stopping() bool { return e.work.Err() != nil }
+
+// Idle reports whether nothing in scope is left to run for now. A job that waits
+// for a later time does not count, unless it is an undo that a one-command host
+// will try again.
+func (e *Engine) Idle() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.idle()
+}
+
+func (e *Engine) idle() bool {
+	return len(e.running) == 0 && (e.stopping() || !e.schedule.pending())
+}
+
+// Drain waits until the engine is Idle. If it then leaves a job stalled, the
+// error wraps ErrStalled and says why.
+func (e *Engine) Drain(ctx context.Context) error {
+	if err := e.await(ctx, e.idle); err != nil {
+		return err
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.schedule.firstStall()
+}
+
+// await returns once condition, which runs under e.mu, holds.
+func (e *Engine) await(ctx context.Context, condition func() bool) error {
+	for {
+		e.mu.Lock()
+		met, changed := condition(), e.changes()
+		e.mu.Unlock()
+		if met {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// changes returns a channel that the next announce closes. Both need e.mu.
+func (e *Engine) changes() <-chan struct{} {
+	if e.changed == nil {
+		e.changed = make(chan struct{})
+	}
+	return e.changed
+}
+
+func (e *Engine) announce() {
+	if e.changed != nil {
+		close(e.changed)
+		e.changed = nil
+	}
+}
