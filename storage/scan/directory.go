@@ -1,0 +1,132 @@
+package scan
+
+import (
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/holdfast/holdfast/storage/dirfd"
+	"github.com/holdfast/holdfast/storage/spill"
+	"github.com/holdfast/holdfast/storage/tree"
+)
+
+// leavesInFlightMax bounds the results that wait for the leaves before them.
+const leavesInFlightMax = 256
+
+// directory is a directory that is being read.
+type directory struct {
+	*dirfd.Dir
+	rootName string
+	volume   *scannedVolume
+	previous *tree.Entry
+}
+
+// path returns an entry's path within the dataset.
+func (d *directory) path(name string) string { return tree.Join(d.rootName, d.Path(name)) }
+
+// sourceError is a failure to read the source. It costs one entry, where any other error ends the scan.
+type sourceError struct{ error }
+
+func (e sourceError) Unwrap() error { return e.error }
+
+// directory fills in the entry of an open directory, with all that is below it.
+func (s *scanner) directory(w *worker, d *directory, entry *tree.Entry) (err error) {
+	s.describe(entry, &d.Status, d.volume)
+	if entry.Xattrs, err = readXattrs(d.File); err != nil {
+		return sourceError{err}
+	}
+	names := spill.NewSorter(s.Scratch)
+	defer names.Close()
+	if err := d.Names(names.Add); err != nil {
+		return sourceError{err}
+	}
+	return s.listing(w, d, names, entry)
+}
+
+// listing cuts the names into leaves, fills those in parallel and joins them.
+func (s *scanner) listing(w *worker, d *directory, names *spill.Sorter, entry *tree.Entry) error {
+	var (
+		listing  tree.ListingBuilder
+		group    = w.Group(d.Deep())
+		inFlight []*leaf
+		open     = &leaf{}
+	)
+	start := func() {
+		started := open
+		inFlight = append(inFlight, started)
+		group.Go(func(w *worker) error { return s.leaf(w, d, started) })
+	}
+	collect := func() error {
+		if err := group.Wait(); err != nil {
+			return err
+		}
+		for _, done := range inFlight {
+			if err := listing.Add(w.Tools.lane, done.parts); err != nil {
+				return err
+			}
+		}
+		inFlight = inFlight[:0]
+		return nil
+	}
+	err := names.Each(func(name string) error {
+		if count := len(open.names); count > 0 && tree.EndsLeaf(count, open.names[count-1]) {
+			next := &leaf{from: open.names[count-1] + "\x00"}
+			start()
+			open = next
+		}
+		open.names = append(open.names, name)
+		if len(inFlight) >= leavesInFlightMax {
+			return collect()
+		}
+		return nil
+	})
+	if err == nil {
+		// The last leaf stays on this worker: most directories have no other.
+		open.last = true
+		inFlight = append(inFlight, open)
+		err = s.leaf(w, d, open)
+	}
+	if err := group.Finish(err); err != nil {
+		return err
+	}
+	if err := collect(); err != nil {
+		return err
+	}
+	return listing.Finish(w.Tools.lane, entry)
+}
+
+// subdirectory fills in the entry of a directory that its parent's listing showed.
+func (s *scanner) subdirectory(w *worker, parent *directory, previous, entry *tree.Entry) error {
+	dir, err := parent.Child(entry.Name)
+	if err != nil {
+		return sourceError{err}
+	}
+	defer dir.Close()
+	if s.wasMounted(previous) && !dir.IsMountPoint() {
+		return sourceError{ErrUnmounted}
+	}
+	d := &directory{Dir: dir, rootName: parent.rootName, volume: parent.volume, previous: previous}
+	if dir.IsMountPoint() {
+		entry.Flags |= tree.MountPoint
+	}
+	if dir.IsMountPoint() || dir.Identity().Device != parent.Identity().Device {
+		if d.volume, err = s.volumes.of(dir, d.path("")); err != nil {
+			return sourceError{err}
+		}
+		if s.OneFileSystem || d.volume.kind.IsKernelState() {
+			entry.Flags |= tree.ContentAbsent
+			return nil
+		}
+	}
+	return s.directory(w, d, entry)
+}
+
+// wasMounted says that the previous snapshot has the files of a volume that was mounted here, and must not lose them.
+func (s *scanner) wasMounted(previous *tree.Entry) bool {
+	return previous != nil && previous.Has(tree.MountPoint) && !previous.Has(tree.ContentAbsent) && !s.AcceptVolume && !s.OneFileSystem
+}
+
+// isOwn says whether a directory is Holdfast's own.
+func (s *scanner) isOwn(status *unix.Statx_t) bool {
+	return slices.Contains(s.skip, dirfd.IdentityOf(status))
+}

@@ -1,0 +1,82 @@
+package store
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// place is a frame in a pack or, with offset 0, all of the pack.
+type place struct {
+	pack   PackID
+	offset uint32
+}
+
+func (p place) String() string { return fmt.Sprintf("%s-%d", p.pack, p.offset) }
+
+func parsePlace(name string) (place, bool) {
+	packName, offsetText, _ := strings.Cut(name, "-")
+	pack, ok := parsePackID(packName)
+	offset, err := strconv.ParseUint(offsetText, 10, 32)
+	return place{pack, uint32(offset)}, ok && err == nil
+}
+
+// damage is the set of places that failed a read. Writers do not rely on them, so that the next backup stores their
+// objects again, which also mends the older snapshots that share those. Readers still try them, last.
+type damage struct {
+	backend Backend
+
+	mu     sync.RWMutex
+	places map[place]bool
+}
+
+type damageNote struct {
+	Cause string `cbor:"1,keyasint"`
+}
+
+func loadDamage(backend Backend) (*damage, error) {
+	names, err := backend.List(damagedDir)
+	if err != nil {
+		return nil, err
+	}
+	d := &damage{backend: backend, places: map[place]bool{}}
+	for _, name := range names {
+		if p, ok := parsePlace(name); ok {
+			d.places[p] = true
+		}
+	}
+	return d, nil
+}
+
+// mark notes damage, also in the store if that can be written.
+func (d *damage) mark(p place, cause error) {
+	d.mu.Lock()
+	news := !d.places[p] && !d.places[place{pack: p.pack}]
+	if news {
+		d.places[p] = true
+	}
+	d.mu.Unlock()
+	if news {
+		_ = putDocument(d.backend, damagedDir+"/"+p.String(), kindDamage, damageNote{Cause: cause.Error()})
+	}
+}
+
+func (d *damage) covers(l location) bool {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	return len(d.places) > 0 && (d.places[place{l.pack, l.frame.offset}] || d.places[place{pack: l.pack}])
+}
+
+// names lists the places in order.
+func (d *damage) names() []string {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	var names []string
+	for p := range d.places {
+		names = append(names, p.String())
+	}
+	slices.Sort(names)
+	return names
+}

@@ -1,0 +1,168 @@
+package store
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
+)
+
+// ID names an object by the SHA-256 of its bytes. The zero ID names nothing.
+type ID [sha256.Size]byte
+
+func (id ID) String() string { return hex.EncodeToString(id[:]) }
+
+// PackID names a pack. It is random, so that a pack written again after damage is another pack.
+type PackID [16]byte
+
+func (id PackID) String() string { return hex.EncodeToString(id[:]) }
+
+func (id PackID) file() string { return packsDir + "/" + id.String() }
+
+func parsePackID(name string) (id PackID, ok bool) {
+	decoded, err := hex.DecodeString(name)
+	copy(id[:], decoded)
+	return id, err == nil && id.String() == name
+}
+
+// A pack is its header, its id, the number of objects, an index entry for each, a checksum, and then the frames. The
+// index comes first and its entries have one size, so that a cut file or a flipped bit costs only what it touches.
+const (
+	packPrefixSize = headerSize + len(PackID{}) + 4
+	indexEntrySize = len(ID{}) + 4*4
+
+	// ObjectSizeMax is the limit on one object.
+	ObjectSizeMax  = 32 << 20
+	frameSizeMax   = ObjectSizeMax + 4<<20
+	packSizeMax    = 128 << 20
+	packObjectsMax = 1 << 18
+)
+
+// span is a run of bytes: a frame in its pack, or an object in its frame once that is decompressed.
+type span struct{ offset, length uint32 }
+
+func (s span) of(data []byte) ([]byte, bool) {
+	end := uint64(s.offset) + uint64(s.length)
+	if end > uint64(len(data)) {
+		return nil, false
+	}
+	return data[s.offset:end:end], true
+}
+
+type indexEntry struct {
+	id            ID
+	frame, object span
+}
+
+func (e *indexEntry) append(data []byte) []byte {
+	data = append(data, e.id[:]...)
+	for _, field := range [...]uint32{e.frame.offset, e.frame.length, e.object.offset, e.object.length} {
+		data = order.AppendUint32(data, field)
+	}
+	return data
+}
+
+func decodeIndexEntry(data []byte) indexEntry {
+	fields := data[len(ID{}):indexEntrySize]
+	return indexEntry{
+		id:     ID(data),
+		frame:  span{order.Uint32(fields), order.Uint32(fields[4:])},
+		object: span{order.Uint32(fields[8:]), order.Uint32(fields[12:])},
+	}
+}
+
+// extract returns the entry's object from its decompressed frame.
+func (e *indexEntry) extract(frame []byte) ([]byte, error) {
+	object, inside := e.object.of(frame)
+	if !inside || sha256.Sum256(object) != e.id {
+		return nil, errors.New("an object does not match its hash")
+	}
+	return object, nil
+}
+
+func packHeadSize(objects int) int { return packPrefixSize + objects*indexEntrySize + checksumSize }
+
+func encodePackHead(id PackID, entries []indexEntry) []byte {
+	head := append(make([]byte, 0, packHeadSize(len(entries))), newHeader(kindPack)...)
+	head = order.AppendUint32(append(head, id[:]...), uint32(len(entries)))
+	for i := range entries {
+		head = entries[i].append(head)
+	}
+	return appendChecksum(head)
+}
+
+// readPackIndex returns a pack's index. When that is damaged it returns the error and also whatever entries there
+// seem to be: they are still worth trying, since each object is checked against its id.
+func readPackIndex(backend Backend, id PackID) ([]indexEntry, error) {
+	prefix := make([]byte, packPrefixSize)
+	if err := backend.Get(id.file(), 0, prefix); errors.Is(err, io.ErrUnexpectedEOF) {
+		return nil, fmt.Errorf("pack %s is %w: it is cut short", id, ErrDamaged)
+	} else if err != nil {
+		return nil, fmt.Errorf("pack %s: %w", id, err)
+	}
+	if err := checkHeader(prefix, kindPack); errors.Is(err, ErrNewerFormat) {
+		return nil, fmt.Errorf("pack %s is %w", id, err)
+	}
+	size, err := backend.Size(id.file())
+	if err != nil {
+		return nil, fmt.Errorf("pack %s: %w", id, err)
+	}
+	objects := min(order.Uint32(prefix[packPrefixSize-4:]), packObjectsMax)
+	head := make([]byte, min(int64(packHeadSize(int(objects))), size))
+	if err := backend.Get(id.file(), 0, head); err != nil {
+		return nil, fmt.Errorf("pack %s: %w", id, err)
+	}
+	return decodePackHead(id, head)
+}
+
+func decodePackHead(id PackID, head []byte) ([]indexEntry, error) {
+	body, intact := cutChecksum(head)
+	if len(body) < packPrefixSize {
+		return nil, fmt.Errorf("pack %s is %w: it is cut short", id, ErrDamaged)
+	}
+	entries := make([]indexEntry, 0, len(body)/indexEntrySize)
+	for rest := body[packPrefixSize:]; len(rest) >= indexEntrySize; rest = rest[indexEntrySize:] {
+		if entry := decodeIndexEntry(rest); entry.object.length > 0 && entry.frame.length <= frameSizeMax {
+			entries = append(entries, entry)
+		}
+	}
+	if !intact || checkHeader(body, kindPack) != nil {
+		return entries, fmt.Errorf("pack %s is %w: the checksum of its index is wrong", id, ErrDamaged)
+	}
+	if named := PackID(body[headerSize:]); named != id {
+		return entries, fmt.Errorf("pack %s is %w: it is a copy of pack %s", id, ErrDamaged, named)
+	}
+	return entries, nil
+}
+
+// Objects are checked by SHA-256 and frames by CRC-32C, so zstd's own checksum is left out. The options are constant and valid.
+var (
+	compressor = sync.OnceValue(func() *zstd.Encoder {
+		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
+			zstd.WithWindowSize(1<<20), zstd.WithSingleSegment(true))
+		return encoder
+	})
+	decompressor = sync.OnceValue(func() *zstd.Decoder {
+		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(frameSizeMax), zstd.WithDecoderConcurrency(0))
+		return decoder
+	})
+)
+
+// encodeFrame compresses objects into the buffer, as one zstd frame and its checksum.
+func encodeFrame(objects, buffer []byte) []byte {
+	return appendChecksum(compressor().EncodeAll(objects, buffer[:0]))
+}
+
+// decodeFrame undoes encodeFrame. Like readPackIndex, it returns what it can beside an error.
+func decodeFrame(stored, buffer []byte) ([]byte, error) {
+	body, intact := cutChecksum(stored)
+	objects, err := decompressor().DecodeAll(body, buffer[:0])
+	if !intact {
+		err = errors.New("a frame does not match its checksum")
+	}
+	return objects, err
+}

@@ -1,0 +1,256 @@
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// Class keeps listings apart from file contents, so that browsing and comparing read few packs and small frames.
+type Class int
+
+// The classes of object.
+const (
+	Content Class = iota
+	Metadata
+	classes
+)
+
+// A frame or pack is closed once it reaches one of these.
+var frameSizeTarget = [classes]int{Content: 512 << 10, Metadata: 64 << 10}
+
+const (
+	frameObjectsTarget = 4096
+	packSizeTarget     = 8 << 20
+	packObjectsTarget  = 1 << 15
+)
+
+// Writer adds objects that the store does not have yet, and then a record. Its Reader's lock protects everything that
+// it has found or written until the record is durable.
+type Writer struct {
+	*Reader
+	// sealers compress frames and write packs, in the background. Waiting for one holds the lanes back.
+	sealers    chan *sealer
+	sequential bool
+	sealing    sync.WaitGroup
+	failure    atomic.Pointer[error]
+	written    atomic.Uint64
+
+	// claimed holds the objects that are on their way to the index: at most a batch, and what is being sealed.
+	claimedMu sync.Mutex
+	claimed   map[ID]struct{}
+
+	mu        sync.Mutex
+	lanes     []*Lane
+	open      [classes]*openPack
+	spare     []*openPack
+	unindexed batch
+	voucher   voucher
+}
+
+type sealer struct {
+	frame      openFrame
+	compressed []byte
+}
+
+type openFrame struct {
+	objects []byte
+	entries []indexEntry
+}
+
+type openPack struct {
+	frames  []byte
+	entries []indexEntry
+}
+
+// NewWriter returns a writer that seals up to the given number of frames at once. With one, it starts no goroutine.
+func (s *Store) NewWriter(ctx context.Context, workers int) (*Writer, error) {
+	reader, err := s.NewReader(ctx)
+	if err != nil {
+		return nil, err
+	}
+	w := &Writer{Reader: reader, sealers: make(chan *sealer, workers), sequential: workers == 1, claimed: map[ID]struct{}{}}
+	w.voucher = reader.newVoucher()
+	for range workers {
+		w.sealers <- &sealer{}
+	}
+	return w, nil
+}
+
+// Close releases the lock. Packs that were finished stay for the next backup, also without a record.
+func (w *Writer) Close() {
+	w.sealing.Wait()
+	w.Reader.Close()
+}
+
+// Written returns the size of the packs written so far.
+func (w *Writer) Written() uint64 { return w.written.Load() }
+
+// Lane gathers one goroutine's objects into frames. Neighbours compress well together, and are restored together.
+type Lane struct {
+	writer *Writer
+	frames [classes]openFrame
+}
+
+// NewLane returns a lane, which Commit flushes.
+func (w *Writer) NewLane() *Lane {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.lanes = append(w.lanes, &Lane{writer: w})
+	return w.lanes[len(w.lanes)-1]
+}
+
+// Put stores a copy of an object, unless the store has it, and returns its id. After an error the writer is spent.
+func (l *Lane) Put(class Class, object []byte) (ID, error) {
+	if len(object) == 0 || len(object) > ObjectSizeMax {
+		return ID{}, fmt.Errorf("an object of %d bytes is outside the limits of 1 and %d", len(object), ObjectSizeMax)
+	}
+	id := ID(sha256.Sum256(object))
+	if !l.writer.claim(id) {
+		return id, nil
+	}
+	frame := &l.frames[class]
+	frame.entries = append(frame.entries, indexEntry{id: id, object: span{uint32(len(frame.objects)), uint32(len(object))}})
+	frame.objects = append(frame.objects, object...)
+	if len(frame.objects) >= frameSizeTarget[class] || len(frame.entries) >= frameObjectsTarget {
+		l.seal(class)
+	}
+	return id, l.writer.err()
+}
+
+// claim says whether it falls to the caller to store the object.
+func (w *Writer) claim(id ID) bool {
+	if w.Has(id) {
+		return false
+	}
+	// An object that reaches the index between these two looks is stored twice, which is rare and harmless.
+	w.claimedMu.Lock()
+	defer w.claimedMu.Unlock()
+	before := len(w.claimed)
+	w.claimed[id] = struct{}{}
+	return len(w.claimed) > before
+}
+
+func (l *Lane) seal(class Class) {
+	w := l.writer
+	s := <-w.sealers
+	s.frame, l.frames[class] = l.frames[class], openFrame{s.frame.objects[:0], s.frame.entries[:0]}
+	work := func() {
+		s.compressed = encodeFrame(s.frame.objects, s.compressed)
+		if full := w.addFrame(class, s.compressed, s.frame.entries); full != nil {
+			w.putPack(full)
+		}
+		w.sealers <- s
+	}
+	if w.sequential {
+		work()
+	} else {
+		w.sealing.Go(work)
+	}
+}
+
+// addFrame adds a frame to the open pack of its class, and returns the pack if that has filled it.
+func (w *Writer) addFrame(class Class, compressed []byte, entries []indexEntry) (full *openPack) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.open[class] == nil {
+		w.open[class] = &openPack{}
+		if last := len(w.spare) - 1; last >= 0 {
+			w.open[class], w.spare = w.spare[last], w.spare[:last]
+		}
+	}
+	pack := w.open[class]
+	if len(pack.frames) > 0 {
+		pack.frames = slices.Grow(pack.frames, max(0, packSizeTarget+1<<20-len(pack.frames)))
+	}
+	for _, entry := range entries {
+		entry.frame = span{uint32(len(pack.frames)), uint32(len(compressed))}
+		pack.entries = append(pack.entries, entry)
+	}
+	pack.frames = append(pack.frames, compressed...)
+	if len(pack.frames) < packSizeTarget && len(pack.entries) < packObjectsTarget {
+		return nil
+	}
+	w.open[class] = nil
+	return pack
+}
+
+func (w *Writer) putPack(pack *openPack) {
+	var id PackID
+	if _, err := io.ReadFull(w.store.random, id[:]); w.failed(err) {
+		return
+	}
+	for i := range pack.entries {
+		pack.entries[i].frame.offset += uint32(packHeadSize(len(pack.entries)))
+	}
+	head := encodePackHead(id, pack.entries)
+	if w.failed(w.store.backend.Put(id.file(), head, pack.frames)) {
+		return
+	}
+	w.written.Add(uint64(len(head) + len(pack.frames)))
+
+	w.mu.Lock()
+	w.unindexed.add(id, pack.entries)
+	w.voucher.Packs = append(w.voucher.Packs, id)
+	w.spare = append(w.spare, &openPack{pack.frames[:0], pack.entries[:0]})
+	w.mu.Unlock()
+	w.indexWritten(batchObjectsMax)
+}
+
+// indexWritten moves written objects from memory to the index, if there are at least so many.
+func (w *Writer) indexWritten(atLeast int) {
+	var ready batch
+	w.mu.Lock()
+	if len(w.unindexed.locations) >= atLeast {
+		ready, w.unindexed = w.unindexed, batch{}
+	}
+	w.mu.Unlock()
+	if w.failed(w.index.add(ready)) {
+		return
+	}
+	w.claimedMu.Lock()
+	defer w.claimedMu.Unlock()
+	for i := range ready.locations {
+		delete(w.claimed, ready.locations[i].id)
+	}
+}
+
+// flush makes every object that was put durable. No lane may be in use.
+func (w *Writer) flush() error {
+	for _, lane := range w.lanes {
+		for class := range classes {
+			if len(lane.frames[class].entries) > 0 {
+				lane.seal(class)
+			}
+		}
+	}
+	w.sealing.Wait()
+	for class, pack := range w.open {
+		if w.open[class] = nil; pack != nil {
+			w.putPack(pack)
+		}
+	}
+	w.indexWritten(1)
+	// Objects may have been found in a pack whose writer died before it synced the directory.
+	w.failed(w.store.backend.Sync(packsDir))
+	return w.err()
+}
+
+// failed keeps the first error, and says whether there has been one.
+func (w *Writer) failed(err error) bool {
+	if err != nil {
+		w.failure.CompareAndSwap(nil, &err)
+	}
+	return w.err() != nil
+}
+
+func (w *Writer) err() error {
+	if failure := w.failure.Load(); failure != nil {
+		return *failure
+	}
+	return nil
+}
