@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"math"
+	"strings"
 	"syscall"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -22,7 +24,7 @@ const (
 func databaseOptions(options Options, lock *pebble.Lock) *pebble.Options {
 	log := databaseLog{options.Log}
 	return &pebble.Options{
-		FS:                 options.FS,
+		FS:                 markerBarrier{options.FS},
 		Lock:               lock,
 		ReadOnly:           options.ReadOnly,
 		FormatMajorVersion: pebble.FormatTableFormatV6,
@@ -30,16 +32,35 @@ func databaseOptions(options Options, lock *pebble.Lock) *pebble.Options {
 		CacheSize:          cacheBytes,
 		// Each run leaves a small table that spans all keys, and Close waits
 		// while they are merged into the base level. A small base keeps that short.
-		LBaseMaxBytes:         8 << 20,
+		LBaseMaxBytes:         4 << 20,
 		L0CompactionThreshold: 8,
 		// Compactions are held back on a full disk. Appends must not wait for them.
-		L0StopWritesThreshold: 1000,
+		L0StopWritesThreshold: math.MaxInt32,
 		Logger:                log,
 		EventListener: &pebble.EventListener{
+			BackgroundError: func(err error) {
+				if !errors.Is(err, ErrFull) { // a compaction that was held back
+					log.Errorf("%v", err)
+				}
+			},
 			// The default ends the process. The read fails too, and that is enough.
 			DataCorruption: func(info pebble.DataCorruptionInfo) { log.Errorf("%s", info) },
 		},
 	}
+}
+
+// A markerBarrier syncs the directory before Pebble creates a marker file. Pebble
+// syncs a new manifest's name together with the marker that points to it, so a
+// power cut could keep the marker alone, and the database would not open.
+type markerBarrier struct{ vfs.FS }
+
+func (b markerBarrier) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	if strings.HasPrefix(b.PathBase(name), "marker.manifest.") {
+		if err := syncDirectory(b.FS, b.PathDir(name)); err != nil {
+			return nil, err
+		}
+	}
+	return b.FS.Create(name, category)
 }
 
 type databaseLog struct{ log *slog.Logger }
@@ -69,7 +90,11 @@ func makeDirectory(disk vfs.FS, dir string) error {
 	if err := disk.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	handle, err := disk.OpenDir(parent)
+	return syncDirectory(disk, parent)
+}
+
+func syncDirectory(disk vfs.FS, dir string) error {
+	handle, err := disk.OpenDir(dir)
 	if err != nil {
 		return err
 	}

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// JobStreamPrefix, followed by a job's id, names the job's stream.
+// JobStreamPrefix and a job's id together name the job's stream.
 const JobStreamPrefix = "job/"
 
 // JobSubmitted begins a job. It lists the steps, so that the job can be shown

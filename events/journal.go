@@ -12,6 +12,7 @@ import (
 	"math"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -71,6 +72,9 @@ func Open(dir string, options Options) (*Journal, error) {
 
 	j := &Journal{dir: dir, versions: map[string]uint64{}}
 	if err := j.open(options); err != nil {
+		if errors.Is(err, syscall.ENOSPC) {
+			err = ErrFull
+		}
 		return nil, j.wrap(errors.Join(err, j.release()))
 	}
 	return j, nil

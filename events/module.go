@@ -2,7 +2,7 @@ package events
 
 import "fmt"
 
-// ModuleStreamPrefix, followed by a module's name, names the module's stream.
+// ModuleStreamPrefix and a module's name together name the module's stream.
 const ModuleStreamPrefix = "module/"
 
 // Phase is a stage in the life of a module.

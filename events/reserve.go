@@ -16,7 +16,9 @@ import (
 
 const (
 	pieceBytes = 1 << 20
-	piecesMax  = 16
+	piecesMax  = 32
+	// sliverBytes is the most that takeBack leaves free: its last piece is cut to fit.
+	sliverBytes = 16 << 10
 	// piecesKept are never spent on a new append. They let a write that is
 	// already under way finish when something else takes the last free block.
 	piecesKept = 3
@@ -25,7 +27,7 @@ const (
 	// ampleBytes is enough free space to grow the reserve or to compact.
 	ampleBytes = 2 * headroomBytes
 	// compactionPause spaces Pebble's retries of a compaction that has no room.
-	compactionPause = 100 * time.Millisecond
+	compactionPause = 50 * time.Millisecond
 )
 
 // A reserve is disk space set aside in files of no content, because Pebble
@@ -72,7 +74,7 @@ func (r *reserve) makeRoom() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	free, known := r.available()
-	for known && r.pieces < piecesMax && free >= ampleBytes+pieceBytes && r.grow() {
+	for known && r.pieces < piecesMax && free >= ampleBytes+pieceBytes && r.grow(pieceBytes) {
 		free -= pieceBytes
 	}
 	for free < headroomBytes && !r.probe() {
@@ -96,15 +98,16 @@ func (r *reserve) probe() bool {
 func (r *reserve) takeBack() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for r.spent > 0 {
-		if !r.grow() {
-			return
+	sizeBytes := int64(pieceBytes)
+	for r.spent > 0 && sizeBytes > 0 {
+		if !r.grow(sizeBytes) {
+			sizeBytes -= sliverBytes
 		}
 	}
 }
 
-func (r *reserve) grow() bool {
-	if !r.allocate(r.path(r.pieces), pieceBytes) {
+func (r *reserve) grow(sizeBytes int64) bool {
+	if !r.allocate(r.path(r.pieces), sizeBytes) {
 		return false
 	}
 	r.pieces, r.spent = r.pieces+1, max(r.spent-1, 0)

@@ -1,0 +1,119 @@
+package events
+
+import (
+	"errors"
+	"log/slog"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/uuid"
+)
+
+const awkward = "\xfe\xff\x00\n[`-"
+
+// samples holds an event of every type, with every field set.
+func samples() []Event {
+	data := []byte(awkward)
+	payloads := []Payload{
+		&ModuleLoaded{Run: 7, Unclean: true},
+		&ModuleEntered{Phase: PhaseRunning},
+		&ModuleFailed{Phase: PhaseConnected, Error: awkward},
+		&JobSubmitted{Kind: "k", Workflow: 2, Steps: []JobStep{{"a", true}, {awkward, false}}, Dataset: "\xfe", Key: "\xff", Data: data},
+		&JobStepStarted{Step: 1, Name: "a", Attempt: 300},
+		&JobStepDone{Step: 1, Data: data},
+		&JobStepFailed{Step: 1, Error: awkward, Data: data},
+		&JobWaiting{Reason: awkward, RetryAt: time.Date(3000, 1, 2, 3, 4, 5, 6, time.UTC), Data: data},
+		&JobUndoStarted{Step: 1, Name: "a", Attempt: 2},
+		&JobUndone{Step: 1, Data: data},
+		&JobAbortRequested{},
+		&JobInterrupted{},
+		&JobPaused{Reason: awkward},
+		&JobResumed{},
+		&JobRetried{Step: 1, Data: data},
+		&JobEnded{Outcome: OutcomeAborted},
+		&JobMessage{Level: slog.LevelDebug, Text: awkward},
+	}
+	var all []Event
+	for i, payload := range payloads {
+		event := Event{ID: uuid.UUID{1}, Position: 9, Stream: awkward, Version: 1 << 40, Payload: payload}
+		event.Correlation = event.Stream
+		if i%2 == 0 {
+			event.Time, event.Origin = time.Unix(-5, 6), Origin{Caller: awkward, Cause: uuid.UUID{2}, Correlation: "other"}
+		}
+		all = append(all, event)
+	}
+	return all
+}
+
+func TestEveryTypeRoundTrips(t *testing.T) {
+	seen := map[Type]bool{}
+	for _, want := range samples() {
+		seen[want.Payload.Type()] = true
+		got, err := Decode(want.Position, Encode(want))
+		if diff := cmp.Diff(want, got); err != nil || diff != "" {
+			t.Errorf("%v: %v\n%s", want.Payload.Type(), err, diff)
+		}
+	}
+	for number, info := range types {
+		if info.blank != nil && !seen[Type(number)] {
+			t.Errorf("%s has no sample", info.name)
+		}
+	}
+}
+
+func TestUnreadableEventNamesItsPosition(t *testing.T) {
+	check := func(record []byte, want error) {
+		t.Helper()
+		if _, err := Decode(42, record); !errors.Is(err, want) || !strings.Contains(err.Error(), "position 42") {
+			t.Errorf("% x: got %v, want %v at position 42", record, err, want)
+		}
+	}
+	for _, event := range samples() {
+		record := Encode(event)
+		for size := range record {
+			check(record[:size], ErrDamaged)
+		}
+		check(append(Encode(event), 0), ErrDamaged)
+		check(append([]byte{255}, record[1:]...), ErrNewer)
+		check(append([]byte{record[0], record[1] + 1}, record[2:]...), ErrNewer)
+	}
+}
+
+func TestDataKeepsStringsThatAreNotText(t *testing.T) {
+	type data struct {
+		Name   string
+		Names  []string
+		Sizes  map[string]int64
+		Time   time.Time
+		Never  time.Time
+		Period time.Duration
+	}
+	want := data{awkward, []string{"\xfe", "\xff"}, map[string]int64{"\xfe": 1, "\xff": -2}, time.Unix(1e9, 1), time.Time{}, time.Hour}
+	encoded, err := EncodeData(want)
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, err := DecodeData[data](encoded)
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Errorf("%v\n%s", err, diff)
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	for _, event := range samples() {
+		f.Add(Encode(event))
+	}
+	f.Fuzz(func(t *testing.T, record []byte) {
+		new(Snapshot).fields(&coder{buffer: record, reading: true})
+		event, err := Decode(1, record)
+		if err != nil {
+			return
+		}
+		again, err := Decode(1, Encode(event))
+		if diff := cmp.Diff(event, again); err != nil || diff != "" {
+			t.Errorf("%v\n%s", err, diff)
+		}
+	})
+}
