@@ -175,5 +175,5 @@ func (e *Engine) askAll(ctx context.Context, prefixes []string, message job.Mess
 			accepted = append(accepted, id)
 		}
 	}
-	return accepted, errors.Join(append(errs, e.advance())...)
+	return accepted, errors.Join(errors.Join(errs...), e.advance())
 }

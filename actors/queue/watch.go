@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -132,7 +133,8 @@ func (w *watcher) follow(journal *events.Journal, seen observation) error {
 	}
 	progress := w.progress
 	if seen.worker != nil {
-		progress = seen.worker.reported()
+		// A new worker has nothing to report yet.
+		progress = cmp.Or(seen.worker.reported(), progress)
 	}
 	if w.job.Summary == seen.summary && w.progress == progress {
 		return nil

@@ -100,7 +100,8 @@ func Start(ctx context.Context, runtime *entity.Runtime, options Options, module
 			}
 			if phase == events.PhaseLoaded {
 				g.loaded = append(g.loaded, m)
-			} else if phase == events.PhaseConfigured {
+			}
+			if phase == events.PhaseConfigured {
 				g.configured++
 			}
 		}
@@ -113,7 +114,7 @@ func Start(ctx context.Context, runtime *entity.Runtime, options Options, module
 // skips no phase. Calling it again returns the same result.
 func (g *Group) Stop(ctx context.Context) error {
 	g.stopOnce.Do(func() {
-		errs := []error{g.stopPhase(ctx, events.PhaseShuttingDown)}
+		errs := g.stopPhase(ctx, events.PhaseShuttingDown)
 
 		patience, cancel := g.withTimeout(ctx)
 		defer cancel()
@@ -122,22 +123,32 @@ func (g *Group) Stop(ctx context.Context) error {
 		}
 		g.post.close(patience)
 
-		g.stopErr = errors.Join(append(errs,
-			g.stopPhase(ctx, events.PhaseTerminated),
-			g.stopPhase(ctx, events.PhaseDestroyed),
-			g.entities.Close(context.WithoutCancel(ctx)),
-		)...)
+		errs = append(errs, g.stopPhase(ctx, events.PhaseTerminated)...)
+		errs = append(errs, g.stopPhase(ctx, events.PhaseDestroyed)...)
+		errs = append(errs, g.entities.Close(context.WithoutCancel(ctx)))
+		g.stopErr = join(errs)
 	})
 	return g.stopErr
 }
 
-func (g *Group) stopPhase(ctx context.Context, phase events.Phase) (err error) {
+func (g *Group) stopPhase(ctx context.Context, phase events.Phase) (errs []error) {
 	for _, m := range slices.Backward(g.loaded) {
 		limited, cancel := g.withTimeout(context.WithoutCancel(ctx))
-		err = errors.Join(err, g.send(limited, m, phase, module.Enter{Phase: phase}))
+		errs = append(errs, g.send(limited, m, phase, module.Enter{Phase: phase}))
 		cancel()
 	}
-	return err
+	return errs
+}
+
+// join mentions a full disk once, and not for each phase of each module.
+func join(errs []error) error {
+	var mentioned bool
+	return errors.Join(slices.DeleteFunc(errs, func(err error) bool {
+		full := errors.Is(err, events.ErrFull)
+		repeated := full && mentioned
+		mentioned = mentioned || full
+		return repeated
+	})...)
 }
 
 // awaitReady returns the modules that are not ready when ctx ends. Each round asks
