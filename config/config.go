@@ -25,9 +25,9 @@ type Config struct {
 	// State is the state directory. It is empty only for a user who has no home
 	// directory and named nothing but a store.
 	State string `key:"state" check:"path"`
-	// StateNamed tells a State that somebody chose from the default.
-	StateNamed bool
-	Store      string `key:"store" check:"path"`
+	Store string `key:"store" check:"path"`
+	// StoreFlagged says that Store came from the command line.
+	StoreFlagged bool
 	// MinFree is the free space at which a backup stops. Nil leaves that to the
 	// store, which knows the size of its file system.
 	MinFree  *Size `key:"min_free"`

@@ -89,7 +89,7 @@ func decode(file string, text []byte, flags Flags) (*Config, error) {
 			layers.Set(key, flag)
 		}
 	}
-	config := &Config{File: file}
+	config := &Config{File: file, StoreFlagged: flags.Store != ""}
 	if err := errors.Join(layers.MergeConfigMap(settings), layers.UnmarshalExact(config, exactTypes)); err != nil {
 		return nil, &Error{File: file, Err: err}
 	}
@@ -110,7 +110,6 @@ func exactTypes(c *mapstructure.DecoderConfig) {
 
 // locate settles where the state and the store are.
 func (c *Config) locate(defaultState string) (err error) {
-	c.StateNamed = c.State != ""
 	if c.State, err = absolute("state", cmp.Or(c.State, defaultState)); err != nil {
 		return err
 	}

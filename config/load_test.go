@@ -79,7 +79,7 @@ func TestEveryKeyIsReadHoweverTheFileWasSaved(t *testing.T) {
 	clearEnvironment(t)
 	junk := []string{"*.tmp", "!keep.tmp"}
 	want := Config{
-		State: "/var/lib/hf", StateNamed: true, Store: "/backup/hf", MinFree: new(Size(3 << 29)),
+		State: "/var/lib/hf", Store: "/backup/hf", MinFree: new(Size(3 << 29)),
 		Host: Host{Name: "fs1"}, Agent: Agent{Workers: 8},
 		Datasets: []Dataset{
 			{
@@ -130,7 +130,7 @@ func TestFlagsBeatTheEnvironmentWhichBeatsTheFile(t *testing.T) {
 	defaults := locations{file: write(t, "state: /default-file"), state: "/default"}
 	expect := func(flags Flags, state, store string) {
 		t.Helper()
-		if got := mustLoad(t, flags, defaults); got.State != state || got.Store != store || !got.StateNamed {
+		if got := mustLoad(t, flags, defaults); got.State != state || got.Store != store || got.StoreFlagged != (flags.Store != "") {
 			t.Errorf("got %+v, want the named state %s and the store %s", got, state, store)
 		}
 	}
@@ -164,7 +164,7 @@ func TestDefaultLocationsDependOnTheUser(t *testing.T) {
 
 func TestAStoreAloneIsEnoughWithoutAHome(t *testing.T) {
 	clearEnvironment(t)
-	if got := mustLoad(t, Flags{Store: "/mnt/usb"}, locations{}); got.State != "" || got.StateNamed || got.Store != "/mnt/usb" {
+	if got := mustLoad(t, Flags{Store: "/mnt/usb"}, locations{}); got.State != "" || got.Store != "/mnt/usb" {
 		t.Errorf("got %+v", got)
 	}
 	_, err := load(Flags{}, locations{})

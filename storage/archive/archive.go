@@ -4,7 +4,6 @@ package archive
 import (
 	"archive/tar"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -18,12 +17,9 @@ import (
 // Options are an export's surroundings.
 type Options struct {
 	Scratch string
-	// LeftOut is told of each entry that the stream cannot hold.
-	LeftOut func(path string, reason error)
+	// Absent is told of each entry whose contents the backup could not read.
+	Absent func(path string)
 }
-
-// ErrSocket is the reason why a socket is left out.
-var ErrSocket = errors.New("tar cannot hold a socket")
 
 var typeFlags = map[tree.Type]byte{
 	tree.File: tar.TypeReg, tree.Directory: tar.TypeDir, tree.Symlink: tar.TypeSymlink,
@@ -62,13 +58,11 @@ type writer struct {
 var xattrNameEscaper = strings.NewReplacer("%", "%25", "=", "%3D")
 
 func (w *writer) entry(path string, entry *tree.Entry) error {
-	switch {
-	case entry.Type == tree.Socket:
-		w.LeftOut(path, ErrSocket)
-		return nil
-	case entry.Type == tree.File && entry.Has(tree.ContentAbsent):
-		w.LeftOut(path, tree.ErrContentAbsent)
-		return nil
+	if entry.Has(tree.ContentAbsent) && entry.Has(tree.Unreadable) {
+		w.Absent(path)
+	}
+	if entry.Type == tree.Socket || !entry.IsDir() && entry.Has(tree.ContentAbsent) {
+		return nil // tar has no type for a socket
 	}
 	header := &tar.Header{
 		Format: tar.FormatPAX, Typeflag: typeFlags[entry.Type], Name: path, Linkname: entry.Target,

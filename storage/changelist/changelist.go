@@ -47,11 +47,8 @@ func Each(ctx context.Context, objects tree.Getter, before, after *tree.Entry, s
 // Counts are the lines of a changelist, by kind.
 type Counts struct{ Added, Removed, Modified, Renamed uint64 }
 
-// Count counts the changes. With no snapshot before, everything is added.
+// Count counts the changes.
 func Count(ctx context.Context, objects tree.Getter, before, after *tree.Entry, scratch string) (counts Counts, err error) {
-	if before == nil {
-		return Counts{Added: after.Totals.Entries()}, nil
-	}
 	counters := map[Kind]*uint64{Added: &counts.Added, Removed: &counts.Removed, Modified: &counts.Modified, Renamed: &counts.Renamed}
 	err = Each(ctx, objects, before, after, scratch, func(change Change) error {
 		*counters[change.Kind]++

@@ -202,6 +202,9 @@ func Run(ctx context.Context, objects tree.Getter, from *snapshot.Snapshot, requ
 		return Result{}, err
 	}
 	defer top.Close()
+	if errors.Is(unix.Flock(top.Fd(), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
+		return Result{}, fmt.Errorf("another restore is writing to %s; wait for it, or abort it", r.Target)
+	}
 	r.links = newLinks(top, r.Scratch)
 	defer r.links.close()
 

@@ -63,6 +63,9 @@ func (s *Store) newReader(ctx context.Context, cacheDir string) (_ *Reader, err 
 	return r, nil
 }
 
+// Store returns the store that is being read.
+func (r *Reader) Store() *Store { return r.store }
+
 // Close releases the lock.
 func (r *Reader) Close() {
 	r.index.close()

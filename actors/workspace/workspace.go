@@ -1,0 +1,111 @@
+// Package workspace is what a host lends to the workflows that work on a store.
+package workspace
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/holdfast/holdfast/actors/job"
+	"github.com/holdfast/holdfast/storage/meter"
+	"github.com/holdfast/holdfast/storage/snapshot"
+	"github.com/holdfast/holdfast/storage/store"
+)
+
+// Workspace is a host's identity, and its means of reaching stores.
+type Workspace struct {
+	HostID, HostName string
+	// State holds the cache and temporary files. Without one there is no cache.
+	State string
+	// Workers is how many goroutines one job reads or writes files with.
+	Workers int
+
+	Now    func() time.Time
+	Random io.Reader
+	// Disk stands in for the file system under stores, if not nil.
+	Disk vfs.FS
+}
+
+// Location says which store a job works on. The job keeps it, so that it ends in the store where it began.
+type Location struct {
+	Path    string
+	MinFree *uint64
+}
+
+// Open opens a store that exists.
+func (w *Workspace) Open(at Location) (*store.Store, error) {
+	return store.Open(w.backend(at), w.options())
+}
+
+// OpenOrCreate opens a store for writing.
+func (w *Workspace) OpenOrCreate(at Location) (*store.Store, error) {
+	return store.OpenOrCreate(w.backend(at), w.options())
+}
+
+// Reading is a snapshot, and a reader for its objects that must be closed.
+type Reading struct {
+	*snapshot.Snapshot
+	*store.Reader
+}
+
+// Read opens the snapshot that a reference such as NAME@latest means.
+func (w *Workspace) Read(ctx context.Context, at Location, reference string) (Reading, error) {
+	if _, err := snapshot.ParseReference(reference); err != nil {
+		return Reading{}, err
+	}
+	opened, err := w.Open(at)
+	if err != nil {
+		return Reading{}, err
+	}
+	found, err := snapshot.Resolve(opened, reference, time.Local)
+	if err != nil {
+		return Reading{}, err
+	}
+	reader, err := opened.NewReader(ctx)
+	return Reading{found, reader}, err
+}
+
+// Scratch is the directory for tables that outgrow memory, or "" for the system's.
+func (w *Workspace) Scratch() string { return w.inState("scratch") }
+
+// Own lists the directories that no backup reads and no restore writes.
+func (w *Workspace) Own(at Location) []string {
+	if w.State == "" {
+		return []string{at.Path}
+	}
+	return []string{at.Path, w.State}
+}
+
+func (w *Workspace) backend(at Location) store.Backend {
+	return store.Directory{Path: at.Path, MinFree: at.MinFree, FS: w.Disk}
+}
+
+func (w *Workspace) options() store.Options {
+	return store.Options{CacheDir: w.inState("cache"), Random: w.Random}
+}
+
+func (w *Workspace) inState(name string) string {
+	if w.State == "" {
+		return ""
+	}
+	return filepath.Join(w.State, name)
+}
+
+// Meter returns a meter that shows as a job's progress.
+func Meter(run *job.Run) *meter.Meter {
+	return meter.New(func(r meter.Reading) {
+		run.Progress(job.Progress{
+			Files: int64(r.Entries), FilesTotal: int64(r.EntriesTotal), Bytes: int64(r.Bytes), BytesTotal: int64(r.BytesTotal),
+		})
+	})
+}
+
+// Notice adds a line about one path to a job. The path is quoted, which keeps any name exact and on one line.
+func Notice(run *job.Run, level slog.Level, path string, err error) {
+	run.Message(level, strconv.Quote(path)+": "+err.Error())
+}

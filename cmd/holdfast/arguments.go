@@ -1,0 +1,60 @@
+package main
+
+import (
+	"encoding"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// exactly checks a command's arguments against their names, where "[NAME]" is optional and "[NAME...]" any number.
+// None may be empty: that is a variable which a script forgot to set, and would mean "here" or "everything".
+func exactly(names ...string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) < len(names) && !strings.HasPrefix(names[len(args)], "[") {
+			return fmt.Errorf("%s is missing", names[len(args)])
+		}
+		if len(args) > len(names) && (len(names) == 0 || !strings.HasSuffix(names[len(names)-1], "...]")) {
+			return fmt.Errorf("%q is one argument too many", args[len(names)])
+		}
+		for i, argument := range args {
+			if argument == "" {
+				return fmt.Errorf("%s is empty", strings.Trim(names[min(i, len(names)-1)], "[.]"))
+			}
+		}
+		return nil
+	}
+}
+
+// optional returns an argument, or "" if it was left out.
+func optional(args []string, index int) string {
+	if index < len(args) {
+		return args[index]
+	}
+	return ""
+}
+
+// parseInto reads a flag as the configuration reads the same setting.
+func parseInto(value encoding.TextUnmarshaler) func(string) error {
+	return func(text string) error { return value.UnmarshalText([]byte(text)) }
+}
+
+// absolute is filepath.Abs, except that ".." leads where the kernel takes it, also after a link.
+func absolute(path string) (string, error) {
+	if strings.Contains("/"+path+"/", "/../") {
+		cut := strings.LastIndex("/"+path+"/", "/../") + len("..")
+		here, err := os.Getwd()
+		if filepath.IsAbs(path) {
+			here, err = "", nil
+		}
+		if err != nil {
+			return "", err
+		}
+		above, err := filepath.EvalSymlinks(here + "/" + path[:cut])
+		return filepath.Join(above, path[cut:]), err
+	}
+	return filepath.Abs(path)
+}

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast/holdfast/config"
+	"github.com/holdfast/holdfast/host"
+	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/client"
+	"github.com/holdfast/holdfast/storage/snapshot"
+)
+
+func (a *app) backup() *cobra.Command {
+	var (
+		request   api.BackupRequest
+		excludes  []string
+		readLimit config.Rate
+		content   = config.ContentFull
+	)
+	command := &cobra.Command{
+		Use:   "backup DIR|DATASET",
+		Short: "Take a snapshot",
+		Long: `Take a snapshot of a configured dataset, or of a directory.
+
+A directory becomes a dataset named after its last element. From elsewhere, that name alone repeats the last backup,
+with its excludes.`,
+		Example:           "  holdfast backup /srv/projects --exclude '*.tmp' --exclude /cache/",
+		Args:              exactly("DIR|DATASET"),
+		ValidArgsFunction: a.completeDatasets(cobra.ShellCompDirectiveDefault),
+		RunE: a.with(host.RunJobs, func(ctx context.Context, c *client.Client, args []string) (err error) {
+			request.Excludes, request.ReadLimit = api.Convert[api.Bytes](excludes), uint64(readLimit)
+			request.MetadataOnly = content == config.ContentNone
+			if request.Dataset, request.Directory, err = backupSource(ctx, c, args[0], request.Dataset); err != nil {
+				return err
+			}
+			return a.runJob(ctx, c, func(id string) error {
+				request.Job = id
+				_, err := c.StartBackup(ctx, request)
+				return err
+			})
+		}),
+	}
+	flags := command.Flags()
+	flags.StringVar(&request.Dataset, "name", "", "call the directory's dataset `NAME`")
+	flags.StringArrayVar(&excludes, "exclude", nil, "leave out what matches a gitignore `PATTERN`; may be repeated")
+	flags.BoolVar(&request.OneFileSystem, "one-file-system", false, "do not enter other file systems")
+	flags.Func("content", "store each file's contents (full, the default) or only its metadata (none): `WHAT`", parseInto(&content))
+	flags.Func("read-limit", "read at most `SIZE` a second, such as 50MB", parseInto(&readLimit))
+	flags.Bool("rescan", false, "look at every file, as every backup does")
+	flags.BoolVar(&request.Reread, "reread", false, "read every file's contents, even if it seems unchanged")
+	flags.BoolVar(&request.AcceptVolume, "accept-volume", false, "go on although a file system has gone or changed since the last snapshot")
+	return command
+}
+
+// backupSource tells a dataset from a directory. A configured name wins over a directory of that name here.
+func backupSource(ctx context.Context, c *client.Client, argument, name string) (dataset string, directory api.Bytes, err error) {
+	if name == "" && config.CheckDatasetName(argument) == nil {
+		known, err := c.Dataset(ctx, argument)
+		if err != nil && !client.HasStatus(err, http.StatusNotFound) {
+			return "", "", err
+		}
+		info, statErr := os.Stat(argument)
+		if known.Configured || err == nil && (statErr != nil || !info.IsDir()) {
+			return argument, "", nil
+		}
+		if os.IsNotExist(statErr) {
+			return "", "", fmt.Errorf("%q does not exist here, and no dataset has that name", argument)
+		}
+	}
+	path, err := absolute(argument)
+	dataset = cmp.Or(name, snapshot.RootName(path))
+	if err == nil && name == "" && config.CheckDatasetName(dataset) != nil {
+		err = usageError("%q cannot be the name of a dataset; give it one with --name", dataset)
+	}
+	return dataset, api.Bytes(path), err
+}
+
+func (a *app) printBackup(j api.JobDetail) error {
+	made := j.Backup
+	if err := emit(a, made, func() string {
+		return fmt.Sprintf("%s: %s added, %s modified, %s removed, %s renamed\n%s, %s; %s newly stored, in %s",
+			made.Snapshot, number(made.Added), number(made.Modified), number(made.Removed), number(made.Renamed),
+			count(made.Files, "file", "files"), humanize.IBytes(made.Bytes), humanize.IBytes(made.StoredBytes), elapsed(j.Started, j.Ended))
+	}); err != nil || made.Unreadable == 0 {
+		return err
+	}
+	return incomplete("%s could not be read; %s keeps what the snapshot before had there", count(made.Unreadable, "entry", "entries"), made.Snapshot)
+}

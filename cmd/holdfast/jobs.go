@@ -1,0 +1,134 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast/holdfast/host"
+	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/client"
+	"github.com/holdfast/holdfast/projections"
+)
+
+func (a *app) jobs() *cobra.Command {
+	jobs := a.jobsList("jobs", "List the process queue; show, retry or abort jobs")
+	jobs.AddCommand(a.jobsList("list", "List jobs, oldest first"), a.jobsShow(), a.jobsRetry(), a.jobsAbort())
+	return jobs
+}
+
+func (a *app) jobsList(name, short string) *cobra.Command {
+	var filter api.JobFilter
+	command := &cobra.Command{
+		Use:   name,
+		Short: short,
+		Args:  cobra.NoArgs,
+		RunE: a.with(host.ReadJobs, func(ctx context.Context, c *client.Client, _ []string) error {
+			jobs, err := c.Jobs(ctx, filter)
+			if err != nil {
+				return err
+			}
+			// A pager must not keep the journal from other commands.
+			if err := c.Close(ctx); err != nil {
+				return err
+			}
+			return a.printJobs(jobs)
+		}),
+	}
+	addFilterFlags(command, &filter)
+	return command
+}
+
+func addFilterFlags(command *cobra.Command, filter *api.JobFilter) {
+	statuses := api.Convert[string](projections.Statuses())
+	flags := command.Flags()
+	flags.Func("status", "only jobs with one of these, separated by commas: `STATUS` is "+strings.Join(statuses, ", "), func(list string) error {
+		for status := range strings.SplitSeq(strings.ToLower(list), ",") {
+			if status = strings.TrimSpace(status); !slices.Contains(statuses, status) {
+				return fmt.Errorf("write %s", strings.Join(statuses, ", "))
+			}
+			filter.Statuses = append(filter.Statuses, status)
+		}
+		return nil
+	})
+	flags.StringVar(&filter.Kind, "kind", "", "only jobs of this `KIND`, such as backup or restore")
+	flags.StringVar(&filter.Dataset, "dataset", "", "only jobs of this `DATASET`")
+	_ = command.RegisterFlagCompletionFunc("status", cobra.FixedCompletions(statuses, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func (a *app) printJobs(jobs []api.Job) error {
+	return emitTable(a, jobs, []string{"JOB", "KIND", "DATASET", "STATUS", "CREATED", "TOOK", "NOTE"}, func(j api.Job) []string {
+		return []string{j.Job, j.Kind, cmp.Or(j.Dataset, "-"), j.Status, localTime(j.Created), elapsed(j.Started, j.Ended), cmp.Or(j.Reason, j.Error)}
+	})
+}
+
+func (a *app) jobsShow() *cobra.Command {
+	return &cobra.Command{
+		Use:               "show JOB",
+		Short:             "Show a job's steps, messages and result",
+		Long:              "Show a job's steps, messages and result. The start of a job's id is enough.",
+		Args:              exactly("JOB"),
+		ValidArgsFunction: a.completeJobs,
+		RunE: a.with(host.ReadJobs, func(ctx context.Context, c *client.Client, args []string) error {
+			j, err := c.Job(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			if err := c.Close(ctx); err != nil {
+				return err
+			}
+			if err := emit(a, j, func() string { return jobText(j) }); err != nil || a.json {
+				return err
+			}
+			return a.printHistory(j)
+		}),
+	}
+}
+
+func jobText(j api.JobDetail) string {
+	var text strings.Builder
+	field := func(name, value string) {
+		if value != "" && value != "-" {
+			fmt.Fprintf(&text, "%-9s %s\n", name, value)
+		}
+	}
+	field("job", j.Job.Job)
+	field("kind", j.Kind)
+	field("dataset", j.Dataset)
+	field("status", j.Status)
+	field("reason", j.Reason)
+	field("error", j.Error)
+	field("retry at", localTime(j.RetryAt))
+	field("caller", j.Caller)
+	field("created", localTime(j.Created))
+	field("took", elapsed(j.Started, j.Ended))
+	if j.Backup != nil {
+		field("snapshot", j.Backup.Snapshot)
+	}
+	if j.Restore != nil {
+		field("snapshot", j.Restore.Snapshot)
+		field("to", quoted(j.Restore.To))
+	}
+	return text.String()
+}
+
+func (a *app) printHistory(j api.JobDetail) error {
+	if err := emitTable(a, j.Steps, []string{"STEP", "ATTEMPTS", "STARTED", "TOOK", "NOTE"}, func(s api.Step) []string {
+		remark := s.Error
+		if !s.Undone.IsZero() {
+			remark = strings.TrimSpace(remark + " (undone)")
+		}
+		return []string{s.Name, strconv.Itoa(s.Attempts), localTime(s.Started), elapsed(s.Started, s.Ended), remark}
+	}); err != nil || len(j.Messages) == 0 {
+		return err
+	}
+	fmt.Fprintln(a.out)
+	return emitTable(a, j.Messages, []string{"TIME", "MESSAGE"}, func(m api.Message) []string {
+		return []string{localTime(m.Time), messageText(m)}
+	})
+}

@@ -1,0 +1,168 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/holdfast/holdfast/host/api"
+)
+
+// Error is a host's refusal or failure.
+type Error struct {
+	Status int // as in HTTP
+	Detail string
+}
+
+func (e *Error) Error() string { return e.Detail }
+
+// HasStatus says whether an error is a host's answer with one of the statuses.
+func HasStatus(err error, status int) bool {
+	failure, ok := errors.AsType[*Error](err)
+	return ok && failure.Status == status
+}
+
+// IncompleteError means that a download is whole but for what it says.
+type IncompleteError struct{ Detail string }
+
+func (e *IncompleteError) Error() string { return e.Detail }
+
+// ErrHostGone means that the host stopped or died before it had answered.
+var ErrHostGone = errors.New("the host went away")
+
+// request is one call of the API.
+type request struct {
+	method string
+	path   string
+	query  url.Values
+	body   []byte
+}
+
+func get(path string, query url.Values) request { return request{http.MethodGet, path, query, nil} }
+
+func post[T any](path string, body T) request {
+	encoded, _ := json.Marshal(body) // the API's types always encode
+	return request{http.MethodPost, path, nil, encoded}
+}
+
+// exchange sends a request, and has read consume the reply to its end.
+func exchange(ctx context.Context, over *http.Client, r request, read func(io.Reader) error) error {
+	outgoing, err := http.NewRequestWithContext(ctx, r.method, "http://holdfast"+r.path+"?"+r.query.Encode(), bytes.NewReader(r.body))
+	if err != nil {
+		return err
+	}
+	outgoing.Header.Set("Content-Type", "application/json")
+	outgoing.Header.Set("TE", "trailers")
+	reply, err := over.Do(outgoing)
+	if err != nil {
+		return lost(ctx, errors.Unwrap(err))
+	}
+	defer reply.Body.Close()
+	if reply.StatusCode >= http.StatusBadRequest {
+		return refusal(reply.StatusCode, readProblem(reply))
+	}
+	if err := read(replyBody{ctx, reply.Body}); err != nil {
+		return err
+	}
+	if text, _ := url.PathUnescape(reply.Trailer.Get(api.TrailerError)); text != "" {
+		statusText, detail, _ := strings.Cut(text, " ")
+		status, _ := strconv.Atoi(statusText)
+		return refusal(status, detail)
+	}
+	if text, _ := url.PathUnescape(reply.Trailer.Get(api.TrailerIncomplete)); text != "" {
+		return &IncompleteError{text}
+	}
+	return nil
+}
+
+func refusal(status int, detail string) error {
+	if status == http.StatusServiceUnavailable {
+		return fmt.Errorf("%w: %s", ErrHostGone, detail)
+	}
+	return &Error{status, detail}
+}
+
+func readProblem(reply *http.Response) string {
+	var problem huma.ErrorModel
+	if json.NewDecoder(reply.Body).Decode(&problem) != nil || problem.Detail == "" {
+		return "the host answered " + reply.Status
+	}
+	lines := []string{problem.Detail}
+	for _, detail := range problem.Errors {
+		lines = append(lines, detail.Location+": "+detail.Message)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func lost(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return fmt.Errorf("%w: %w", ErrHostGone, err)
+}
+
+// replyBody tells a failure to read the reply from one of whatever consumes it.
+type replyBody struct {
+	ctx  context.Context
+	body io.Reader
+}
+
+func (b replyBody) Read(buffer []byte) (int, error) {
+	n, err := b.body.Read(buffer)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = lost(b.ctx, err)
+	}
+	return n, err
+}
+
+// eachValue reads a reply of any number of JSON values.
+func eachValue[T any](visit func(T) error) func(io.Reader) error {
+	return func(body io.Reader) error {
+		for decoder := json.NewDecoder(body); ; {
+			var value T
+			if err := decoder.Decode(&value); errors.Is(err, io.EOF) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+			if err := visit(value); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func into[T any](value *T) func(io.Reader) error {
+	return eachValue(func(decoded T) error { *value = decoded; return nil })
+}
+
+// call makes a request that is safe to repeat, and does so if the host goes away.
+func call[T any](ctx context.Context, c *Client, r request) (value T, err error) {
+	err = c.persist(ctx, func() error { return exchange(ctx, c.http, r, into(&value)) })
+	return value, err
+}
+
+// eachItem reads all the pages of a list.
+func eachItem[T any](ctx context.Context, c *Client, path string, query url.Values, visit func(T) error) error {
+	for {
+		page, err := call[api.Page[T]](ctx, c, get(path, query))
+		for _, item := range page.Items {
+			if err == nil {
+				err = visit(item)
+			}
+		}
+		if err != nil || page.Next == "" {
+			return err
+		}
+		query.Set("after", page.Next)
+	}
+}

@@ -1,0 +1,66 @@
+package client
+
+import (
+	"context"
+	"io"
+	"net/url"
+	"strconv"
+
+	"github.com/holdfast/holdfast/host/api"
+)
+
+// Dataset returns a dataset that is configured or has snapshots.
+func (c *Client) Dataset(ctx context.Context, name string) (api.Dataset, error) {
+	return call[api.Dataset](ctx, c, get("/v1/datasets/"+url.PathEscape(name), nil))
+}
+
+// Snapshots returns the snapshots of a dataset or, with "", of all: by dataset, and then oldest first.
+func (c *Client) Snapshots(ctx context.Context, dataset string) (snapshots []api.Snapshot, err error) {
+	err = eachItem(ctx, c, "/v1/snapshots", url.Values{"dataset": {dataset}}, func(snapshot api.Snapshot) error {
+		snapshots = append(snapshots, snapshot)
+		return nil
+	})
+	return snapshots, err
+}
+
+func inSnapshot(snapshot, what string, query url.Values) request {
+	return get("/v1/snapshots/"+url.PathEscape(snapshot)+"/"+what, query)
+}
+
+// Walk visits the entries of a directory, or one entry that is not a directory.
+func (c *Client) Walk(ctx context.Context, snapshot, path string, recursive bool, visit func(api.Entry) error) error {
+	query := url.Values{"path": {path}, "recursive": {strconv.FormatBool(recursive)}}
+	return exchange(ctx, c.http, inSnapshot(snapshot, "walk", query), eachValue(visit))
+}
+
+// Changes visits the changelist from one snapshot to another.
+func (c *Client) Changes(ctx context.Context, before, after string, visit func(api.Change) error) error {
+	return exchange(ctx, c.http, inSnapshot(after, "changes", url.Values{"since": {before}}), eachValue(visit))
+}
+
+// Content writes out a file.
+func (c *Client) Content(ctx context.Context, snapshot, path string, out io.Writer) error {
+	return exchange(ctx, c.http, inSnapshot(snapshot, "content", url.Values{"path": {path}}), copyTo(out))
+}
+
+// Archive writes out a tar stream.
+func (c *Client) Archive(ctx context.Context, snapshot, path string, out io.Writer) error {
+	return exchange(ctx, c.http, inSnapshot(snapshot, "archive", url.Values{"path": {path}}), copyTo(out))
+}
+
+func copyTo(out io.Writer) func(io.Reader) error {
+	return func(body io.Reader) error {
+		_, err := io.Copy(out, body)
+		return err
+	}
+}
+
+// PreviewRestore visits what a restore would do.
+func (c *Client) PreviewRestore(ctx context.Context, r api.RestoreRequest, visit func(api.RestoreAction) error) error {
+	return exchange(ctx, c.http, post("/v1/restores/preview", r), eachValue(visit))
+}
+
+// Verify reads the store back, and visits its progress, its findings and last its result.
+func (c *Client) Verify(ctx context.Context, r api.VerifyRequest, visit func(api.VerifyUpdate) error) error {
+	return exchange(ctx, c.http, post("/v1/verifications", r), eachValue(visit))
+}

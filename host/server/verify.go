@@ -1,0 +1,46 @@
+package server
+
+import (
+	"context"
+	"sync"
+
+	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/storage/meter"
+	"github.com/holdfast/holdfast/storage/verify"
+)
+
+func (s *Server) verify(ctx context.Context, in *body[api.VerifyRequest], out lines[api.VerifyUpdate]) (err error) {
+	options := verify.Options{Quick: in.Body.Quick, Scratch: s.Workspace.Scratch(), Workers: s.Workspace.Workers}
+	if options.Part, err = verify.ParsePart(in.Body.Part); err != nil {
+		return invalid(err)
+	}
+	if in.Body.Snapshot != "" {
+		if options.Only, err = s.resolve(in.Body.Snapshot); err != nil {
+			return err
+		}
+	}
+	opened, err := s.Workspace.Open(s.location())
+	if err != nil {
+		return err
+	}
+	var sending sync.Mutex
+	send := func(update api.VerifyUpdate) error {
+		sending.Lock()
+		defer sending.Unlock()
+		return out.sendNow(update)
+	}
+	options.Meter = meter.New(func(r meter.Reading) {
+		_ = send(api.VerifyUpdate{Progress: &api.Progress{Entries: r.Entries, EntriesTotal: r.EntriesTotal}}) // ctx ends too
+	})
+	result, err := verify.Run(ctx, opened, options, func(found verify.Finding) error {
+		return send(api.VerifyUpdate{Finding: &api.Finding{
+			Snapshot: found.Snapshot, Path: found.Path, PathBase64: api.Exact(found.Path), Error: api.Printable(found.Err.Error()),
+		}})
+	})
+	if err != nil {
+		return err
+	}
+	return send(api.VerifyUpdate{Result: &api.VerifyResult{
+		Sound: result.IsSound(), Snapshots: result.Snapshots, Packs: result.Packs, BytesRead: result.BytesRead, DamagedSnapshots: result.DamagedSnapshots,
+	}})
+}
