@@ -94,7 +94,7 @@ func Start(ctx context.Context, options Options) (_ *Host, err error) {
 }
 
 // fileWorkers exceeds the processors, so that they have work while some workers wait for the disk.
-func fileWorkers() int { return min(2*runtime.GOMAXPROCS(0), 16) }
+func fileWorkers() int { return min(max(8, 2*runtime.GOMAXPROCS(0)), 32) }
 
 func (h *Host) startModules(ctx context.Context, options Options) (err error) {
 	space := h.server.Workspace

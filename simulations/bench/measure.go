@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -35,9 +36,9 @@ func measure(cmd *exec.Cmd) (sample, error) {
 	}
 	syscall.Sync()
 	elapsed := time.Since(start)
-	log.Printf("%9v  %v", elapsed.Round(time.Millisecond), cmd)
-	peakKiB := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
-	return sample{elapsed: elapsed, peakBytes: peakKiB << 10}, nil
+	usage := cmd.ProcessState.SysUsage().(*syscall.Rusage)
+	log.Printf("%9v  %5d MiB read from disk  %v", elapsed.Round(time.Millisecond), usage.Inblock>>11, cmd)
+	return sample{elapsed: elapsed, peakBytes: usage.Maxrss << 10}, nil
 }
 
 // execute runs cmd, and shows what it printed only if it fails.
@@ -73,8 +74,23 @@ func median(samples []sample) sample {
 // warmReaders is enough to keep a disk busy when the cache is cold.
 const warmReaders = 16
 
-// warm brings a tree into the kernel's caches by reading each regular file.
+// warm brings a tree into the kernel's caches. Some virtual machines drop pages
+// that have been idle for as long as one cold pass takes, so it goes on until a
+// pass reads little from the disk.
 func warm(ctx context.Context, root string, read func(path string) error) error {
+	const passesMax, blocksMax = 8, 100 << 11 // 100 MiB
+	for range passesMax {
+		var before, after syscall.Rusage
+		err := errors.Join(syscall.Getrusage(syscall.RUSAGE_SELF, &before), readAll(ctx, root, read), syscall.Getrusage(syscall.RUSAGE_SELF, &after))
+		if err != nil || after.Inblock-before.Inblock < blocksMax {
+			return err
+		}
+	}
+	log.Printf("%s does not stay in the cache", root)
+	return nil
+}
+
+func readAll(ctx context.Context, root string, read func(path string) error) error {
 	readers, ctx := errgroup.WithContext(ctx)
 	readers.SetLimit(warmReaders)
 	walkErr := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {

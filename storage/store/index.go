@@ -32,6 +32,7 @@ type index struct {
 	damage  *damage
 
 	changing sync.Mutex // held while segments are built, which takes long; taken before mu
+	filter   *filter
 
 	mu       sync.RWMutex
 	segments []*segment
@@ -200,13 +201,23 @@ func (x *index) mergeSmallest() error {
 
 // createSegment prefers the cache, but a restore must work when that is missing, read-only or full.
 func (x *index) createSegment(packs []PackID, entries uint64, sorted iter.Seq2[location, error]) (*segment, error) {
+	if x.filter == nil {
+		x.filter = new(filter)
+	}
+	filtered := func(yield func(location, error) bool) {
+		sorted(func(next location, err error) bool {
+			x.filter.add(next.id)
+			return yield(next, err)
+		})
+	}
 	var failures error
 	for _, dir := range []string{x.dir, os.TempDir(), "/dev/shm"} {
 		if dir == "" {
 			continue
 		}
-		s, err := createSegmentIn(dir, dir == x.dir, packs, entries, sorted)
+		s, err := createSegmentIn(dir, dir == x.dir, packs, entries, filtered)
 		if err == nil {
+			s.filter = x.filter
 			return s, nil
 		}
 		failures = errors.Join(failures, err)

@@ -22,6 +22,7 @@ type segment struct {
 	packs      []PackID
 	entries    uint64 // at most
 	slotsStart int64
+	filter     *filter // nil for a segment from the cache
 }
 
 const (
@@ -139,6 +140,9 @@ func (s *segment) decodeSlot(slot []byte) (location, bool) {
 // find appends the object's locations. A failed read is a miss, which is safe: a writer stores the object again, and
 // a reader rebuilds the index before it believes that.
 func (s *segment) find(id ID, found []location) []location {
+	if s.filter != nil && !s.filter.mayHave(id) {
+		return found
+	}
 	var buffer [slotsPerRead * slotSize]byte
 	for offset := s.slotsStart + s.home(id)*int64(slotSize); ; offset += int64(len(buffer)) {
 		n, _ := s.file.ReadAt(buffer[:], offset)

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -67,15 +68,17 @@ type openPack struct {
 	entries []indexEntry
 }
 
-// NewWriter returns a writer that seals up to the given number of frames at once. With one, it starts no goroutine.
-func (s *Store) NewWriter(ctx context.Context, workers int) (*Writer, error) {
+// NewWriter returns a writer for so many lanes. With one, it starts no goroutine.
+func (s *Store) NewWriter(ctx context.Context, lanes int) (*Writer, error) {
 	reader, err := s.NewReader(ctx)
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{Reader: reader, sealers: make(chan *sealer, workers), sequential: workers == 1, claimed: map[ID]struct{}{}}
+	// Sealing needs a processor, except for the one or two packs that are on their way to the disk.
+	sealers := min(lanes, runtime.GOMAXPROCS(0)+2)
+	w := &Writer{Reader: reader, sealers: make(chan *sealer, sealers), sequential: lanes == 1, claimed: map[ID]struct{}{}}
 	w.voucher = reader.newVoucher()
-	for range workers {
+	for range sealers {
 		w.sealers <- &sealer{}
 	}
 	return w, nil
