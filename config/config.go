@@ -52,7 +52,7 @@ type Dataset struct {
 	Name string `key:"name" required:"true" check:"name"`
 	// Paths differ in their last elements, and none lies inside another.
 	Paths []string `key:"paths" required:"true" check:"path"`
-	// Exclude holds gitignore patterns. Their syntax is not checked here.
+	// Exclude holds gitignore patterns. Flags.CheckExclude checks their syntax.
 	Exclude       []string `key:"exclude"`
 	Content       Content  `key:"content"`
 	OneFileSystem bool     `key:"one_file_system"`

@@ -28,6 +28,17 @@ func checkDatasets(datasets []Dataset, r *report) {
 	}
 }
 
+func checkExcludes(datasets []Dataset, check func(pattern string) error, r *report) {
+	for i, dataset := range datasets {
+		for j, pattern := range dataset.Exclude {
+			if err := check(pattern); err != nil {
+				key := fmt.Sprintf("datasets[%d].exclude[%d]", i, j)
+				r.add(r.lines[key], key, err)
+			}
+		}
+	}
+}
+
 // checkPaths returns the problem, or nil, of each path of one dataset.
 func checkPaths(paths []string) []error {
 	// With a slash at the end of each, what lies inside a directory sorts

@@ -21,6 +21,9 @@ const defaultWorkers = 4
 // is taken from the working directory.
 type Flags struct {
 	Config, State, Store string
+	// CheckExclude, if not nil, judges each exclude pattern of the file. Their
+	// syntax belongs to a package that this one may not import.
+	CheckExclude func(pattern string) error
 }
 
 // Load returns the configuration: flags beat the environment (HOLDFAST_CONFIG,
@@ -98,6 +101,9 @@ func decode(file string, text []byte, flags Flags) (*Config, error) {
 	}
 
 	checkDatasets(config.Datasets, &walker.report)
+	if flags.CheckExclude != nil {
+		checkExcludes(config.Datasets, flags.CheckExclude, &walker.report)
+	}
 	if err := walker.err(); err != nil {
 		return nil, err
 	}
