@@ -2,7 +2,9 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"io"
 	"log/slog"
 	"path/filepath"
@@ -39,12 +41,23 @@ type Location struct {
 
 // Open opens a store that exists.
 func (w *Workspace) Open(at Location) (*store.Store, error) {
-	return store.Open(w.backend(at), w.options())
+	opened, err := store.Open(w.backend(at), w.options())
+	if errors.Is(err, store.ErrNoStore) {
+		err = cmp.Or(w.checkMounted(at), err)
+	}
+	return opened, err
 }
 
 // OpenOrCreate opens a store for writing.
 func (w *Workspace) OpenOrCreate(at Location) (*store.Store, error) {
-	return store.OpenOrCreate(w.backend(at), w.options())
+	if _, err := w.Open(at); err != nil && !errors.Is(err, store.ErrNoStore) {
+		return nil, err
+	}
+	opened, err := store.OpenOrCreate(w.backend(at), w.options())
+	if err == nil {
+		w.rememberMount(at)
+	}
+	return opened, err
 }
 
 // Reading is a snapshot, and a reader for its objects that must be closed.
