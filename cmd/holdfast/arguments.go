@@ -2,12 +2,16 @@ package main
 
 import (
 	"encoding"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/holdfast/holdfast/storage/exclude"
 )
 
 // exactly checks a command's arguments against their names, where "[NAME]" is optional and "[NAME...]" any number.
@@ -27,6 +31,39 @@ func exactly(names ...string) cobra.PositionalArgs {
 		}
 		return nil
 	}
+}
+
+// refuseEmptyFlags does the same for flags: an empty --store would mean the default one, and an empty --dataset all.
+func refuseEmptyFlags(command *cobra.Command, _ []string) (err error) {
+	command.Flags().Visit(func(flag *pflag.Flag) {
+		if flag.Value.Type() == "string" && flag.Value.String() == "" {
+			err = fmt.Errorf("--%s is empty", flag.Name)
+		}
+	})
+	return err
+}
+
+// refuseUnknownTopics makes cobra's own commands fail on a wrong argument. They would print their help and exit with 0,
+// and a script would install that as its completion.
+func refuseUnknownTopics(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	root.InitDefaultHelpCmd()
+	for _, command := range root.Commands() {
+		switch command.Name() {
+		case "completion":
+			command.RunE = func(*cobra.Command, []string) error { return errors.New("name a shell: bash, zsh, fish or powershell") }
+		case "help":
+			command.Args = func(_ *cobra.Command, args []string) error {
+				_, _, err := root.Find(args)
+				return err
+			}
+		}
+	}
+}
+
+func checkExclude(pattern string) error {
+	_, err := exclude.Compile([]string{pattern})
+	return err
 }
 
 // optional returns an argument, or "" if it was left out.

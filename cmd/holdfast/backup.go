@@ -22,7 +22,7 @@ func (a *app) backup() *cobra.Command {
 		request   api.BackupRequest
 		excludes  []string
 		readLimit config.Rate
-		content   = config.ContentFull
+		content   config.Content
 	)
 	command := &cobra.Command{
 		Use:   "backup DIR|DATASET",
@@ -36,10 +36,13 @@ with its excludes.`,
 		ValidArgsFunction: a.completeDatasets(cobra.ShellCompDirectiveDefault),
 		RunE: a.with(host.RunJobs, func(ctx context.Context, c *client.Client, args []string) (err error) {
 			request.Excludes, request.ReadLimit = api.Convert[api.Bytes](excludes), uint64(readLimit)
-			request.MetadataOnly = content == config.ContentNone
+			if content != "" {
+				request.MetadataOnly = new(content == config.ContentNone)
+			}
 			if request.Dataset, request.Directory, err = backupSource(ctx, c, args[0], request.Dataset); err != nil {
 				return err
 			}
+			noteEarlierBackups(ctx, c, request.Dataset)
 			return a.runJob(ctx, c, func(id string) error {
 				request.Job = id
 				_, err := c.StartBackup(ctx, request)
@@ -56,7 +59,18 @@ with its excludes.`,
 	flags.Bool("rescan", false, "look at every file, as every backup does")
 	flags.BoolVar(&request.Reread, "reread", false, "read every file's contents, even if it seems unchanged")
 	flags.BoolVar(&request.AcceptVolume, "accept-volume", false, "go on although a file system has gone or changed since the last snapshot")
+	contents := []string{string(config.ContentFull), string(config.ContentNone)}
+	_ = command.RegisterFlagCompletionFunc("content", cobra.FixedCompletions(contents, cobra.ShellCompDirectiveNoFileComp))
 	return command
+}
+
+// noteEarlierBackups explains a wait, and a second snapshot: a backup that was cut off goes on before a new one.
+func noteEarlierBackups(ctx context.Context, c *client.Client, dataset string) {
+	// Any error shows again when the backup is submitted.
+	earlier, _ := c.Jobs(ctx, api.JobFilter{Kind: "backup", Dataset: dataset, Statuses: []string{"queued", "running", "waiting"}})
+	if len(earlier) > 0 {
+		note("an earlier backup of %s goes first; \"holdfast jobs abort %s\" ends it", dataset, earlier[0].Job)
+	}
 }
 
 // backupSource tells a dataset from a directory. A configured name wins over a directory of that name here.
@@ -85,9 +99,13 @@ func backupSource(ctx context.Context, c *client.Client, argument, name string) 
 func (a *app) printBackup(j api.JobDetail) error {
 	made := j.Backup
 	if err := emit(a, made, func() string {
+		size := humanize.IBytes(made.Bytes)
+		if made.MetadataOnly {
+			size += " (metadata only)"
+		}
 		return fmt.Sprintf("%s: %s added, %s modified, %s removed, %s renamed\n%s, %s; %s newly stored, in %s",
 			made.Snapshot, number(made.Added), number(made.Modified), number(made.Removed), number(made.Renamed),
-			count(made.Files, "file", "files"), humanize.IBytes(made.Bytes), humanize.IBytes(made.StoredBytes), elapsed(j.Started, j.Ended))
+			count(made.Files, "file", "files"), size, humanize.IBytes(made.StoredBytes), elapsed(j.Started, j.Ended))
 	}); err != nil || made.Unreadable == 0 {
 		return err
 	}

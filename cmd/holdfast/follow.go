@@ -55,11 +55,19 @@ func (a *app) follow(ctx context.Context, c *client.Client, id string, after uin
 			return err
 		}
 	case errors.Is(err, errTerminated):
-		return fmt.Errorf("terminated; nothing is lost, and \"holdfast jobs retry %s\" goes on with the job", id)
+		return cutOff(errTerminated, c, id)
 	case err != nil:
 		return err
 	}
 	return a.printOutcome(final)
+}
+
+// cutOff says how to go on with a job that a signal has stopped.
+func cutOff(why error, c *client.Client, id string) error {
+	if !c.KeepsJobs() {
+		return fmt.Errorf("%w; to finish the restore, run it again with --overwrite", why)
+	}
+	return fmt.Errorf("%w; nothing is lost, and \"holdfast jobs retry %s\" goes on with the job", why, id)
 }
 
 func abortInterrupted(ctx context.Context, c *client.Client, id string) (api.JobDetail, error) {
@@ -71,7 +79,7 @@ func abortInterrupted(ctx context.Context, c *client.Client, id string) (api.Job
 	case client.HasStatus(err, http.StatusNotFound):
 		return final, errInterrupted
 	case err == nil && final.Status == "aborted":
-		return final, fmt.Errorf("interrupted; nothing is lost, and \"holdfast jobs retry %s\" goes on with the job", id)
+		return final, cutOff(errInterrupted, c, id)
 	case err == nil && !final.Ended.IsZero():
 		return final, nil // it was just ending by itself
 	default:

@@ -65,10 +65,8 @@ func (a *app) jobsRetry() *cobra.Command {
 			}
 			retried, failures := c.Retry(ctx, ids)
 			for _, j := range retried.Jobs {
-				if ctx.Err() != nil {
-					break
-				}
-				failures = errors.Join(failures, a.follow(ctx, c, j.Job, retried.Position))
+				// After Ctrl-C this aborts each in turn: the user wants none of them.
+				failures = worse(failures, a.follow(ctx, c, j.Job, retried.Position))
 			}
 			return failures
 		}),

@@ -40,7 +40,8 @@ func run() int {
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(os.Stderr, "holdfast:", strings.ReplaceAll(api.Printable(strings.TrimSpace(err.Error())), "\n", "\n  "))
+	text := strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n\t", "\n  ") // cobra indents its suggestions with a tab
+	fmt.Fprintln(os.Stderr, "holdfast:", strings.ReplaceAll(api.Printable(text), "\n", "\n  "))
 	if !a.parsed {
 		fmt.Fprintf(os.Stderr, "Run \"%s --help\" for its usage.\n", command.CommandPath())
 		return exitUsage
@@ -76,6 +77,14 @@ func usageError(format string, arguments ...any) error {
 
 func incomplete(format string, arguments ...any) error {
 	return statusError{fmt.Errorf(format, arguments...), exitIncomplete}
+}
+
+// worse joins the outcomes of two jobs. One that is merely incomplete does not hide that the other failed.
+func worse(a, b error) error {
+	if a != nil && b != nil && exitStatus(a) != exitStatus(b) {
+		return statusError{errors.Join(a, b), exitFailed}
+	}
+	return errors.Join(a, b)
 }
 
 func exitStatus(err error) int {

@@ -23,7 +23,9 @@ type app struct {
 	out    *bufio.Writer
 }
 
-func newApp() *app { return &app{out: bufio.NewWriterSize(os.Stdout, 64<<10)} }
+func newApp() *app {
+	return &app{flags: config.Flags{CheckExclude: checkExclude}, out: bufio.NewWriterSize(os.Stdout, 64<<10)}
+}
 
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
@@ -37,12 +39,14 @@ Exit status: 0 done; 1 failed; 2 wrong usage or configuration; 3 done, but some 
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.PersistentPreRunE = refuseEmptyFlags
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.flags.Config, "config", "", "read the settings from `FILE` (HOLDFAST_CONFIG)")
 	flags.StringVar(&a.flags.State, "state", "", "keep the journal and the cache in `DIR` (HOLDFAST_STATE)")
 	flags.StringVar(&a.flags.Store, "store", "", "keep the snapshots in `DIR` (default: store/ in the state directory)")
 	flags.BoolVar(&a.json, "json", false, "print one JSON object a line")
 	root.AddCommand(a.backup(), a.snapshots(), a.diff(), a.ls(), a.cat(), a.export(), a.restore(), a.verify(), a.jobs(), a.version())
+	refuseUnknownTopics(root)
 	return root
 }
 

@@ -16,6 +16,7 @@ func (a *app) version() *cobra.Command {
 		Short: "Print the version",
 		Args:  exactly(),
 		RunE: func(*cobra.Command, []string) error {
+			a.parsed = true
 			build := struct {
 				Version string `json:"version"`
 				Go      string `json:"go"`

@@ -19,7 +19,7 @@ type BackupRequest struct {
 
 	Excludes      []Bytes `json:"excludes,omitempty" maxItems:"10000"`
 	OneFileSystem bool    `json:"one_file_system,omitempty"`
-	MetadataOnly  bool    `json:"metadata_only,omitempty"`
+	MetadataOnly  *bool   `json:"metadata_only,omitempty" doc:"If absent, the dataset's own setting holds."`
 	ReadLimit     uint64  `json:"read_limit,omitempty" doc:"Bytes a second."`
 	Reread        bool    `json:"reread,omitempty" doc:"Reads every file, whatever its stamps say."`
 	AcceptVolume  bool    `json:"accept_volume,omitempty" doc:"Goes on although a volume has gone or changed."`
@@ -98,6 +98,8 @@ type BackupResult struct {
 	Totals
 	StoredBytes uint64 `json:"stored_bytes" doc:"What the store grew by."`
 	Store       Bytes  `json:"store"`
+
+	MetadataOnly bool `json:"metadata_only,omitempty" doc:"No contents were stored."`
 }
 
 // RestoreResult counts what a restore did.

@@ -86,6 +86,9 @@ func (c *Client) attach(ctx context.Context) bool {
 	return true
 }
 
+// KeepsJobs says whether a job outlasts this command. With a store alone there is no journal to keep it in.
+func (c *Client) KeepsJobs() bool { return c.options.Purpose != host.RunAlone }
+
 func newHTTPClient(dial func(context.Context) (net.Conn, error)) *http.Client {
 	return &http.Client{Transport: &http.Transport{
 		DialContext:        func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },

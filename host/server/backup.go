@@ -33,9 +33,9 @@ func (s *Server) startBackup(ctx context.Context, in *body[api.BackupRequest]) (
 	if err != nil {
 		return api.Job{}, fmt.Errorf("dataset %q: %w", request.Dataset, err)
 	}
-	source.Excludes = slices.Concat(source.Excludes, api.Convert[string](request.Excludes))
+	source.Excludes = addExcludes(source.Excludes, api.Convert[string](request.Excludes))
 	source.OneFileSystem = source.OneFileSystem || request.OneFileSystem
-	source.MetadataOnly = source.MetadataOnly || request.MetadataOnly
+	source.MetadataOnly = *cmp.Or(request.MetadataOnly, &source.MetadataOnly)
 	source.ReadLimit = cmp.Or(request.ReadLimit, source.ReadLimit)
 	if _, err := exclude.Compile(source.Excludes); err != nil {
 		return api.Job{}, invalid(fmt.Errorf("dataset %q: %w", request.Dataset, err))
@@ -48,6 +48,13 @@ func (s *Server) startBackup(ctx context.Context, in *body[api.BackupRequest]) (
 		return api.Job{}, invalid(err)
 	}
 	return s.submit(ctx, queue.Request{ID: request.Job, Kind: backup.Kind, Dataset: request.Dataset, Key: backup.Key(request.Dataset), Data: data})
+}
+
+// addExcludes keeps a command that is run every hour from adding the same patterns every hour. Dropping the earlier
+// copy changes nothing, since the last pattern that matches decides.
+func addExcludes(known, added []string) []string {
+	kept := slices.DeleteFunc(slices.Clone(known), func(pattern string) bool { return slices.Contains(added, pattern) })
+	return append(kept, added...)
 }
 
 // source works out what a name means, with or without a directory: a configured dataset, that directory, or else
@@ -113,5 +120,6 @@ func backupResult(j projections.Job) *api.BackupResult {
 		Snapshot: store.SnapshotName(data.Dataset, made.Number), Job: j.ID, Consistency: string(made.Consistency),
 		Added: made.Changes.Added, Modified: made.Changes.Modified, Removed: made.Changes.Removed, Renamed: made.Changes.Renamed,
 		Unreadable: made.Unreadable, Totals: describeTotals(made.Totals), StoredBytes: made.StoredBytes, Store: api.Bytes(data.Store.Path),
+		MetadataOnly: data.Source.MetadataOnly,
 	}
 }

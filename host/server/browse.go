@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -83,7 +84,7 @@ func (s *Server) content(ctx context.Context, in *EntryQuery, out *stream) error
 			err = fmt.Errorf("it is a %s, not a file", entry.Type)
 		}
 		if err != nil {
-			return fmt.Errorf("%q: %w", path, err)
+			return fmt.Errorf("%q: %w", cmp.Or(path, "."), err)
 		}
 		return nil
 	})
