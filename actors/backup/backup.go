@@ -155,7 +155,7 @@ func (s steps) count(ctx context.Context, j *Job) (changelist.Counts, error) {
 		return changelist.Counts{}, err
 	}
 	defer after.Close()
-	before, err := snapshot.Load(after.Reader.Store(), j.Dataset, j.Result.Parent)
+	before, err := snapshot.Load(after.Store(), j.Dataset, j.Result.Parent)
 	if err != nil {
 		return changelist.Counts{}, err
 	}

@@ -81,7 +81,8 @@ func backupSource(ctx context.Context, c *client.Client, argument, name string) 
 			return "", "", err
 		}
 		info, statErr := os.Stat(argument)
-		if known.Configured || err == nil && (statErr != nil || !info.IsDir()) {
+		isDirectory := statErr == nil && info.IsDir()
+		if known.Configured || known.Dataset != "" && !isDirectory {
 			return argument, "", nil
 		}
 		if os.IsNotExist(statErr) {

@@ -58,7 +58,7 @@ var build = sync.OnceValues(func() (string, error) {
 
 // noteSources makes go test's cached results depend on the binary's sources: it watches only what a test itself opens.
 func noteSources(root string) error {
-	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+	return filepath.WalkDir(root, func(_ string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && (entry.Name() == ".git" || entry.Name() == "bin") {
 			return fs.SkipDir
 		}
