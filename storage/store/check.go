@@ -78,7 +78,7 @@ func (c *Checker) CheckPack(id PackID, quick bool, buffers *CheckBuffers) *PackF
 		c.bytesRead.Add(uint64(len(buffers.pack)))
 	}
 	if err != nil {
-		found(0, err)
+		found(0, readFailure(err))
 		return fault
 	}
 	for len(entries) > 0 {

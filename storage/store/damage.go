@@ -1,11 +1,14 @@
 package store
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+
+	"golang.org/x/sys/unix"
 )
 
 // place is a frame in a pack or, with offset 0, all of the pack.
@@ -50,7 +53,26 @@ func loadDamage(backend Backend) (*damage, error) {
 	return d, nil
 }
 
-// mark notes damage, also in the store if that can be written.
+// passingError is a failed read that says nothing about what is stored, such as a lack of descriptors.
+type passingError struct{ error }
+
+func (e passingError) Unwrap() error { return e.error }
+
+// readFailure classifies a backend's error. Only a disk's own verdict on its blocks lasts.
+func readFailure(err error) error {
+	if isAny(err, unix.EIO, unix.EBADMSG, unix.EUCLEAN) {
+		return err
+	}
+	return passingError{err}
+}
+
+func isPassing(err error) bool { return errors.As(err, &passingError{}) }
+
+func isAny(err error, targets ...error) bool {
+	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
+}
+
+// mark notes damage, also in the store if the cause lasts and that can be written.
 func (d *damage) mark(p place, cause error) {
 	d.mu.Lock()
 	news := !d.places[p] && !d.places[place{pack: p.pack}]
@@ -58,7 +80,7 @@ func (d *damage) mark(p place, cause error) {
 		d.places[p] = true
 	}
 	d.mu.Unlock()
-	if news {
+	if news && !isPassing(cause) {
 		_ = putDocument(d.backend, damagedDir+"/"+p.String(), kindDamage, damageNote{Cause: cause.Error()})
 	}
 }

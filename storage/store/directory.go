@@ -56,7 +56,9 @@ func (d Directory) Put(name string, parts ...[]byte) error {
 		}
 	}
 	if name == formatFile {
-		d.settle()
+		if err := d.settle(); err != nil {
+			return err
+		}
 	}
 	temporary := path.Join(d.Path, unfinishedDir, rand.Text())
 	err := writeSynced(disk, temporary, parts)
@@ -74,14 +76,18 @@ func (d Directory) Put(name string, parts ...[]byte) error {
 }
 
 // settle makes a new store's own directory private, and the path to it durable. Neither is possible everywhere: a
-// parent may be unreadable, and FAT has no modes.
-func (d Directory) settle() {
+// parent may be unreadable or read-only, and FAT has no modes.
+func (d Directory) settle() error {
 	if d.FS == nil {
 		_ = os.Chmod(d.Path, 0o700)
 	}
 	for dir := d.Path; dir != path.Dir(dir); dir = path.Dir(dir) {
-		_ = syncDirectory(d.fs(), path.Dir(dir))
+		err := syncDirectory(d.fs(), path.Dir(dir))
+		if err != nil && !isAny(err, fs.ErrPermission, errors.ErrUnsupported, unix.EINVAL, unix.EROFS) {
+			return err
+		}
 	}
+	return nil
 }
 
 func (d Directory) checkRoom(parts [][]byte) error {

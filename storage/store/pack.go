@@ -98,23 +98,25 @@ func encodePackHead(id PackID, entries []indexEntry) []byte {
 // readPackIndex returns a pack's index. When that is damaged it returns the error and also whatever entries there
 // seem to be: they are still worth trying, since each object is checked against its id.
 func readPackIndex(backend Backend, id PackID) ([]indexEntry, error) {
-	prefix := make([]byte, packPrefixSize)
+	prefix := make([]byte, packPrefixSize+indexEntrySize)
 	if err := backend.Get(id.file(), 0, prefix); errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, fmt.Errorf("pack %s is %w: it is cut short", id, ErrDamaged)
 	} else if err != nil {
-		return nil, fmt.Errorf("pack %s: %w", id, err)
+		return nil, fmt.Errorf("pack %s: %w", id, readFailure(err))
 	}
 	if err := checkHeader(prefix, kindPack); errors.Is(err, ErrNewerFormat) {
 		return nil, fmt.Errorf("pack %s is %w", id, err)
 	}
 	size, err := backend.Size(id.file())
 	if err != nil {
-		return nil, fmt.Errorf("pack %s: %w", id, err)
+		return nil, fmt.Errorf("pack %s: %w", id, readFailure(err))
 	}
+	// Either the count or the place of the first frame gives the length of the head, so one may be damaged.
 	objects := min(order.Uint32(prefix[packPrefixSize-4:]), packObjectsMax)
-	head := make([]byte, min(int64(packHeadSize(int(objects))), size))
+	byCount, byFrame := int64(packHeadSize(int(objects))), int64(decodeIndexEntry(prefix[packPrefixSize:]).frame.offset)
+	head := make([]byte, min(max(byCount, byFrame), size, int64(packHeadSize(packObjectsMax))))
 	if err := backend.Get(id.file(), 0, head); err != nil {
-		return nil, fmt.Errorf("pack %s: %w", id, err)
+		return nil, fmt.Errorf("pack %s: %w", id, readFailure(err))
 	}
 	return decodePackHead(id, head)
 }

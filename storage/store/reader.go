@@ -98,7 +98,8 @@ func (r *Reader) Get(id ID) ([]byte, error) {
 			return object, nil
 		}
 		failure = fmt.Errorf("pack %s is %w: %w", l.pack, ErrDamaged, err)
-		r.damage.mark(place{l.pack, l.frame.offset}, failure)
+		// Nobody has looked at the pack's other frames, and what lies below a lost listing is not read again.
+		r.damage.mark(place{pack: l.pack}, failure)
 	}
 	return nil, failure
 }
@@ -132,7 +133,8 @@ func (r *Reader) readFrame(key frameKey) ([]byte, error) {
 	if err := r.store.backend.Get(key.pack.file(), int64(key.span.offset), stored); errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, errors.New("it is cut short")
 	} else if err != nil {
-		return nil, err
+		r.frames.Remove(key) // the next read may work
+		return nil, readFailure(err)
 	}
 	return decodeFrame(stored, nil)
 }

@@ -10,6 +10,7 @@ import (
 	"iter"
 	"math/bits"
 	"os"
+	"slices"
 )
 
 // A segment is an immutable part of the object index, in a file: a header, counts, the packs that it covers, a checksum,
@@ -117,7 +118,7 @@ func (s *segment) readHead() error {
 	if err != nil {
 		return err
 	}
-	head, intact := cutChecksum(append(prefix, rest...))
+	head, intact := cutChecksum(slices.Concat(prefix, rest))
 	if !intact || int64(len(rest)) != restSize {
 		return errors.New("its checksum is wrong")
 	}
