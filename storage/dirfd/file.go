@@ -28,7 +28,7 @@ func (d *Dir) OpenLeasedFile(name string) (File, error) {
 	if err != nil {
 		return File{}, err
 	}
-	defer handle.Close() //nolint:errcheck // nothing was written
+	defer handle.Close()
 	var status unix.Statx_t
 	if err := handle.Stat(&status); err != nil {
 		return File{}, err

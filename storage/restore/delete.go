@@ -34,7 +34,7 @@ func (r *restorer) removeEntry(d *dirfd.Dir, name string, isDir bool) error {
 // deleteExtras removes what a directory has and its listing does not. Absence proves nothing where the listing is
 // partial, stale or damaged, and the directory that gathers several roots is not part of the dataset.
 func (r *restorer) deleteExtras(ctx context.Context, d *directory, remove remover) error {
-	if !r.Delete || d.selection != nil || d.entry.Has(tree.Gathering|tree.ContentAbsent) || d.carriedOver {
+	if !r.Delete || d.selection != nil || d.entry.Has(tree.Gathering|tree.ContentAbsent) || d.unseen {
 		return nil
 	}
 	names := spill.NewSorter(r.Scratch)
@@ -124,16 +124,29 @@ func (r *restorer) wasExcluded(parent *dirfd.Dir, name string, isDir bool) bool 
 }
 
 // clearDirectory makes way for a file where the target has a directory. What is in that goes only if the user said so.
-func (r *restorer) clearDirectory(ctx context.Context, d *directory, name string) error {
+func (r *restorer) clearDirectory(ctx context.Context, d *directory, name string, remove remover) error {
 	if !r.Delete {
-		if err := unix.Unlinkat(d.Fd(), name, unix.AT_REMOVEDIR); err != nil {
+		if err := requireEmpty(d.Dir, name); err != nil {
 			return fmt.Errorf("a directory is in its place, which --delete would remove: %w", err)
 		}
-		return nil
+		return remove(d.Dir, name, true)
 	}
-	gone, err := r.deleteTree(ctx, d.Dir, name, r.removeEntry)
+	gone, err := r.deleteTree(ctx, d.Dir, name, remove)
 	if !gone && err == nil {
 		return errors.New("a directory is in its place that holds excluded files, another file system or Holdfast's own")
 	}
 	return err
+}
+
+func requireEmpty(parent *dirfd.Dir, name string) error {
+	dir, err := parent.Child(name)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	count := 0
+	if err := dir.Names(func(names []string) { count += len(names) }); err != nil || count == 0 {
+		return err
+	}
+	return unix.ENOTEMPTY
 }

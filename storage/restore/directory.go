@@ -26,18 +26,39 @@ type directory struct {
 	fresh bool
 	// handsDownACL says that what is created here inherits an access control list, which must come off again.
 	handsDownACL bool
-	// carriedOver says that the backup could not read it or one above it, so that its listing is older than the snapshot.
-	carriedOver bool
+	// unseen says that the snapshot does not speak for what is here: the backup could not read this directory or one
+	// above it, or a volume has been mounted there since.
+	unseen bool
 }
 
 func (d *directory) below(dir *dirfd.Dir, entry *tree.Entry) *directory {
-	return &directory{Dir: dir, entry: entry, selection: d.selection[entry.Name], carriedOver: d.carriedOver || entry.Has(tree.Unreadable)}
+	unseen := d.unseen || entry.Has(tree.Unreadable) || dir.IsMountPoint() && !entry.Has(tree.MountPoint) && !d.entry.Has(tree.Gathering)
+	return &directory{Dir: dir, entry: entry, selection: d.selection[entry.Name], unseen: unseen}
 }
 
 // takesMetadata is false for a directory that was there before and only leads to what was chosen.
 func (r *restorer) takesMetadata(d *directory) bool {
-	madeByRestore := d.Status.Mode&0o1777 == unfinishedMode && d.Status.Uid == r.self.uid
-	return !d.entry.Has(tree.Gathering) && (d.selection == nil || d.fresh || madeByRestore)
+	return !d.entry.Has(tree.Gathering) && (d.selection == nil || d.fresh || r.isUnfinished(&d.Status))
+}
+
+func (r *restorer) isUnfinished(status *unix.Statx_t) bool {
+	return status.Mode&0o1777 == unfinishedMode && status.Uid == r.self.uid
+}
+
+// leavesAlone says that the target has a directory which the backup never opened. The snapshot knows neither its entries
+// nor its access control lists, and must not replace them with none.
+func (r *restorer) leavesAlone(parent *directory, entry *tree.Entry) bool {
+	var status unix.Statx_t
+	return entry.Has(tree.ContentAbsent) && parent.Lstat(entry.Name, &status) == nil &&
+		tree.TypeOfMode(uint32(status.Mode)) == tree.Directory && !r.isUnfinished(&status)
+}
+
+// absence is the error for a directory whose entries the backup wanted and could not read.
+func absence(entry *tree.Entry) error {
+	if entry.Has(tree.ContentAbsent) && entry.Has(tree.Unreadable) {
+		return tree.ErrContentAbsent
+	}
+	return nil
 }
 
 // fill restores what is in a directory, and then its metadata, since writing would move its time and need its mode.
@@ -66,10 +87,7 @@ func (r *restorer) fill(w *worker, d *directory) error {
 			return err
 		}
 	}
-	if d.entry.Has(tree.ContentAbsent) && d.entry.Has(tree.Unreadable) {
-		return tree.ErrContentAbsent
-	}
-	return nil
+	return absence(d.entry)
 }
 
 // eachChosen visits a directory's chosen entries, some at a time. It reports a damaged part of the listing and goes on.
@@ -134,6 +152,9 @@ func (r *restorer) entries(w *worker, d *directory, entries []tree.Entry) error 
 }
 
 func (r *restorer) subdirectory(w *worker, parent *directory, entry *tree.Entry) error {
+	if r.leavesAlone(parent, entry) {
+		return absence(entry)
+	}
 	fresh, err := r.makeDirectory(parent, entry.Name)
 	if err != nil {
 		return writing(err)
@@ -172,7 +193,7 @@ func (r *restorer) makeDirectory(parent *directory, name string) (made bool, err
 	if err != nil {
 		return false, err
 	}
-	defer handle.Close() //nolint:errcheck // nothing was written
+	defer handle.Close()
 	var status unix.Statx_t
 	if err := handle.Stat(&status); err != nil {
 		return false, err

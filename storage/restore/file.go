@@ -47,7 +47,7 @@ func (r *restorer) place(w *worker, d *directory, name string, create func(name 
 	}
 	err := unix.Renameat(d.Fd(), temporary, d.Fd(), name)
 	if errors.Is(err, unix.EISDIR) {
-		if err = r.clearDirectory(w.Context(), d, name); err == nil {
+		if err = r.clearDirectory(w.Context(), d, name, r.removeEntry); err == nil {
 			err = unix.Renameat(d.Fd(), temporary, d.Fd(), name)
 		}
 	}

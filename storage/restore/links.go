@@ -78,7 +78,7 @@ func (l *links) link(path, inode string, d *directory, name string) (err error) 
 			return err
 		}
 	}
-	defer file.Close() //nolint:errcheck // nothing was written
+	defer file.Close()
 	var status unix.Statx_t
 	if err := file.Stat(&status); err != nil {
 		return err

@@ -79,6 +79,9 @@ func (p *previewer) entry(d *directory, entry *tree.Entry) error {
 	if !entry.IsDir() && entry.Has(tree.ContentAbsent) {
 		return p.settle(d, entry.Name, tree.ErrContentAbsent)
 	}
+	if p.leavesAlone(d, entry) {
+		return p.settle(d, entry.Name, absence(entry))
+	}
 	var status unix.Statx_t
 	action := Overwrite
 	if d.Lstat(entry.Name, &status) != nil {
@@ -96,10 +99,13 @@ func (p *previewer) entry(d *directory, entry *tree.Entry) error {
 		}
 		return p.present(d.below(dir, entry))
 	}
-	if isDir && p.Delete {
-		if _, err := p.deleteBelow(p.ctx, d.Dir, entry.Name, p.wouldRemove); err != nil {
-			return err
+	if isDir {
+		if err := p.clearDirectory(p.ctx, d, entry.Name, p.wouldRemove); p.ctx.Err() != nil {
+			return context.Cause(p.ctx)
+		} else if err != nil {
+			return p.settle(d, entry.Name, err)
 		}
+		action = Create
 	}
 	if err := p.tell(action, d.Path(entry.Name)); err != nil {
 		return err

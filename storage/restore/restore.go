@@ -187,7 +187,7 @@ func Run(ctx context.Context, objects tree.Getter, from *snapshot.Snapshot, requ
 		return Result{}, err
 	}
 	r.expect(&from.Top, r.selection)
-	if err := os.MkdirAll(filepath.Dir(r.Target), 0o777); err != nil { //nolint:gosec // as mkdir -p does, less the umask
+	if err := os.MkdirAll(filepath.Dir(r.Target), 0o777); err != nil { // as mkdir -p does, less the umask
 		return Result{}, err
 	}
 	mode := uint32(unfinishedMode)

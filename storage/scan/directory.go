@@ -8,6 +8,7 @@ import (
 	"github.com/holdfast/holdfast/storage/dirfd"
 	"github.com/holdfast/holdfast/storage/spill"
 	"github.com/holdfast/holdfast/storage/tree"
+	"github.com/holdfast/holdfast/storage/volume"
 )
 
 // leavesInFlightMax bounds the results that wait for the leaves before them.
@@ -118,7 +119,13 @@ func (s *scanner) subdirectory(w *worker, parent *directory, previous, entry *tr
 			return nil
 		}
 	}
-	return s.directory(w, d, entry)
+	if err := s.directory(w, d, entry); err != nil || !dir.IsMountPoint() {
+		return err
+	}
+	if err := volume.Probe(dir); err != nil {
+		return sourceError{err}
+	}
+	return nil
 }
 
 // wasMounted says that the previous snapshot has the files of a volume that was mounted here, and must not lose them.

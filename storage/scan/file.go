@@ -59,7 +59,7 @@ func (s *scanner) readMetadata(d *directory, entry *tree.Entry) error {
 	if err != nil {
 		return sourceError{err}
 	}
-	defer handle.Close() //nolint:errcheck // nothing was written
+	defer handle.Close()
 	if entry.Type == tree.Symlink {
 		var target [unix.PathMax]byte
 		size, err := unix.Readlinkat(handle.Fd(), "", target[:])
@@ -86,7 +86,7 @@ func (s *scanner) readFile(w *worker, d *directory, entry *tree.Entry) error {
 	if err != nil {
 		return sourceError{err}
 	}
-	defer file.Close() //nolint:errcheck // nothing was written
+	defer file.Close()
 	distrustIfRecent(entry, d.volume, s.rearm(file, d.volume))
 
 	// A file with several names is read once, provided that its stamps would show a change in between.

@@ -48,8 +48,8 @@ func (s *scanner) leaf(w *worker, d *directory, l *leaf) (err error) {
 	for _, mount := range previous.missed {
 		// An automounter removes the directory when it unmounts.
 		if !s.isExcluded(d, mount.Name, true) {
-			entries = append(entries, tree.Entry{Name: mount.Name})
-			s.carryOver(d, mount, &entries[len(entries)-1], ErrUnmounted)
+			entries = slices.Insert(entries, 0, tree.Entry{Name: mount.Name})
+			s.carryOver(d, mount, &entries[0], ErrUnmounted)
 			slices.SortFunc(entries, func(a, b tree.Entry) int { return cmp.Compare(a.Name, b.Name) })
 		}
 	}
@@ -122,6 +122,7 @@ func (s *scanner) carryOver(d *directory, previous, entry *tree.Entry, cause err
 	} else {
 		entry.Flags |= tree.ContentAbsent
 		entry.Content, entry.Totals = tree.Content{}, tree.Totals{}
+		entry.Type = cmp.Or(entry.Type, tree.File) // even a bare name is listed, or a restore would take it for deleted
 	}
 	entry.Flags |= tree.Unreadable
 }

@@ -230,8 +230,7 @@ func (s *scanner) root(w *worker, path string, entry *tree.Entry) error {
 	if err := s.directory(w, d, entry); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	// A file system that has been shut down still answers from its caches, but not this.
-	if _, err := dir.XattrNames(); err != nil {
+	if err := volume.Probe(dir); err != nil {
 		return fmt.Errorf("%s failed during the backup: %w", path, err)
 	}
 	return nil

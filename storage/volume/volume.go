@@ -4,6 +4,7 @@ package volume
 
 import (
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"time"
@@ -31,6 +32,15 @@ func TypeOf(dir *dirfd.Dir) (Type, error) {
 	var status unix.Statfs_t
 	err := unix.Fstatfs(dir.Fd(), &status)
 	return Type(status.Type), err
+}
+
+// Probe fails if a directory's file system has been shut down. Its caches would still answer a scan, in part.
+func Probe(dir *dirfd.Dir) error {
+	if _, err := dir.Xattr("user.holdfast"); errors.Is(err, unix.EIO) { // ext4 goes on listing attributes
+		return err
+	}
+	_, err := dir.XattrNames()
+	return err
 }
 
 // IsKernelState says that the files are a window on the kernel, like /proc, and hold nobody's data.
