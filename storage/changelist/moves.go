@@ -25,31 +25,55 @@ func (s side) other() side { return 1 - s }
 // An entry may have moved into a new directory or out of a removed one, so those are opened up too, breadth first. That
 // stops at any directory found on both sides, whose two states are compared instead. The search runs when the
 // changelist first meets an added or removed entry, so one that has only modifications pays nothing.
+//
+// A directory may be opened and only later turn out to have moved. Its entries were then taken for leavers or arrivers
+// wrongly, so the search starts again and leaves that directory closed.
 type moves struct {
 	ctx     context.Context
 	objects tree.Getter
 	search  func() error
+	// closed holds the identities of directories that an earlier round should not have opened.
+	closed *spill.Table
+	round
+}
 
-	// rows holds each side's entries by identity, and the three queues, which hold identities.
+// round is the state of one attempt at the search.
+type round struct {
+	// rows holds each side's entries by identity, the directories that were opened, and the three queues of identities.
 	rows           *spill.Table
 	count          [2]int
 	hasDirectories [2]bool
 	toOpen         [2]queue
 	toCompare      queue
+	spoiled        bool
 }
 
 // ambiguous stands for an identity that one side has under several names.
 const ambiguous = ""
 
 func newMoves(ctx context.Context, objects tree.Getter, before, after *tree.Entry, scratch string) *moves {
-	rows := spill.New(scratch)
-	m := &moves{ctx: ctx, objects: objects, rows: rows}
-	m.toOpen, m.toCompare = [2]queue{{rows: rows, name: 'l'}, {rows: rows, name: 'a'}}, queue{rows: rows, name: 'c'}
-	m.search = sync.OnceValue(func() error { return m.run(before, after) })
+	m := &moves{ctx: ctx, objects: objects, closed: spill.New(scratch), round: newRound(scratch)}
+	m.search = sync.OnceValue(func() error {
+		for {
+			if err := m.run(before, after); err != nil || !m.spoiled {
+				return err
+			}
+			m.rows.Close()
+			m.round = newRound(scratch)
+		}
+	})
 	return m
 }
 
-func (m *moves) close() { m.rows.Close() }
+func newRound(scratch string) round {
+	rows := spill.New(scratch)
+	return round{rows: rows, toOpen: [2]queue{{rows: rows, name: 'l'}, {rows: rows, name: 'a'}}, toCompare: queue{rows: rows, name: 'c'}}
+}
+
+func (m *moves) close() {
+	m.rows.Close()
+	m.closed.Close()
+}
 
 // identity is the same for a file under any name. The birth time tells a file from a later one that reuses its inode;
 // where there is none, the file must also be unchanged.
@@ -62,6 +86,8 @@ func identity(entry *tree.Entry) string {
 }
 
 func rowKey(of side, identity string) string { return string(rune('0'+of)) + identity }
+
+func openedKey(identity string) string { return "o" + identity }
 
 // partner returns the other end of an entry's rename, if it has one.
 func (m *moves) partner(of side, end located) (other located, moved bool, err error) {
@@ -139,6 +165,13 @@ func (m *moves) note(on side, end located) error {
 }
 
 func (m *moves) compareMoved(identity string) error {
+	_, opened, err := m.rows.Get(openedKey(identity))
+	if opened {
+		m.spoiled, err = true, m.closed.Set(identity, "")
+	}
+	if err != nil {
+		return err
+	}
 	before, found, err := m.get(leavers, identity)
 	if !found {
 		return err
@@ -154,17 +187,19 @@ func (m *moves) open(on side, key string) error {
 	if _, moved, err := m.get(on.other(), key); moved || err != nil {
 		return err
 	}
+	if _, closed, err := m.closed.Get(key); closed || err != nil {
+		return err
+	}
 	directory, found, err := m.get(on, key)
 	if !found {
+		return err
+	}
+	if err := m.rows.Set(openedKey(key), ""); err != nil {
 		return err
 	}
 	return eachChild(m.ctx, m.objects, directory, func(child located) error {
 		if child.entry.IsDir() {
 			return m.note(on, child)
-		}
-		// The directory may yet turn out to have moved whole, and another link to this file is then no rename of it.
-		if child.entry.Links > 1 {
-			return nil
 		}
 		// A side without directories has no more to show, so only its partners are worth a row.
 		if _, wanted, err := m.get(on.other(), identity(child.entry)); err != nil || !wanted && !m.hasDirectories[on.other()] {
