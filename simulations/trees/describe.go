@@ -61,7 +61,7 @@ func (d describer) entry(parent int, name, relative string) error {
 	if err != nil {
 		return fmt.Errorf("%q: %w", relative, err)
 	}
-	defer unix.Close(fd) //nolint:errcheck // nothing was written
+	defer unix.Close(fd)
 	node, err := d.node(fd, relative)
 	var names []string
 	if err == nil && node.IsDir() {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/holdfast/holdfast/storage/store"
@@ -61,8 +62,8 @@ func NewestIntact(from *store.Store, name string) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	for i := len(dataset.Numbers) - 1; i >= 0; i-- {
-		snapshot, err := Load(from, name, dataset.Numbers[i])
+	for _, number := range slices.Backward(dataset.Numbers) {
+		snapshot, err := Load(from, name, number)
 		if !errors.Is(err, store.ErrDamaged) && !errors.Is(err, ErrNotFound) {
 			return snapshot, err
 		}

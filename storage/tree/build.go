@@ -129,6 +129,11 @@ type brick[T any] interface {
 	join(objects Putter, height int, items []T) (T, error)
 }
 
+var (
+	_ brick[Part]   = Part{}
+	_ brick[Extent] = Extent{}
+)
+
 // tower builds a tree from the bottom, left to right, and holds only the unfinished node of each level.
 type tower[T brick[T]] struct{ rows [][]T }
 

@@ -30,7 +30,15 @@ func (w *walker) Get(id store.ID) ([]byte, error) {
 
 func (w *walker) snapshot(s *snapshot.Snapshot, found func(path string, err error) error) error {
 	w.found = found
-	return w.entry(nil, &s.Top)
+	if err := w.entry(nil, &s.Top); err != nil || len(s.Attachments) == 0 {
+		return err
+	}
+	path := tree.NewPath("(attachments)")
+	attachments, err := tree.DecodeEntry(s.Attachments)
+	if err != nil {
+		return w.fault(path, err)
+	}
+	return w.entry(path, &attachments)
 }
 
 func (w *walker) fault(path *tree.Path, err error) error {
