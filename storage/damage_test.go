@@ -205,7 +205,7 @@ func TestAFullStoreFailsTheBackupAndTheNextOneWorks(t *testing.T) {
 	f := newFixture(t, files{"a": "a"})
 	f.backend.Path = disk.Dir
 	first, want := f.backup(), trees.Describe(t, f.dir)
-	trees.Write(t, f.dir, files{"b": noise(1<<20)})
+	trees.Write(t, f.dir, files{"b": noise(1 << 20)})
 	*f.backend.MinFree = 1 << 30
 	f.wantBackupFails("min_free", 1)
 	*f.backend.MinFree = 0

@@ -185,7 +185,7 @@ func TestAnOrdinaryUserRestoresOverReadOnlyDirectories(t *testing.T) {
 }
 
 func TestAnInterruptedRestoreIsFinishedByTheNext(t *testing.T) {
-	f := newFixture(t, files{"a/b": "b", "a/large": noise(5<<20), "c/d": "d"})
+	f := newFixture(t, files{"a/b": "b", "a/large": noise(5 << 20), "c/d": "d"})
 	taken, target := f.backup(), f.target()
 	f.read(func(objects *store.Reader) {
 		ctx, cancel := context.WithCancel(t.Context())
@@ -205,7 +205,7 @@ func TestAnInterruptedRestoreIsFinishedByTheNext(t *testing.T) {
 }
 
 func TestAFullTargetKeepsItsOldFile(t *testing.T) {
-	f := newFixture(t, files{"a": noise(2<<20)})
+	f := newFixture(t, files{"a": noise(2 << 20)})
 	target := testbed.Mount(t, testbed.Tmpfs, 1<<20).Dir
 	trees.Write(t, target, files{"a": "old"})
 	want := trees.Describe(t, target)["a"]
@@ -217,7 +217,7 @@ func TestAFullTargetKeepsItsOldFile(t *testing.T) {
 
 func TestABackupAndARestoreSurviveAPowerCut(t *testing.T) {
 	disk := testbed.Mount(t, testbed.Ext4, 64<<20)
-	f := newFixture(t, files{"a": "a", "dir/b": noise(1<<20)})
+	f := newFixture(t, files{"a": "a", "dir/b": noise(1 << 20)})
 	f.backend.Path, f.cache, f.options.Workers = disk.Dir+"/new/store", disk.Dir+"/cache", 1
 	taken := f.backup()
 	disk.PowerCut()

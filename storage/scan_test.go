@@ -96,7 +96,7 @@ func TestASecondWriteToADirtyMappedPageIsSeen(t *testing.T) {
 }
 
 func TestAnUnchangedTreeStoresNothing(t *testing.T) {
-	f := newFixture(t, files{"dir/a": "a", "large": noise(1<<20)})
+	f := newFixture(t, files{"dir/a": "a", "large": noise(1 << 20)})
 	age(t)
 	before := f.backup()
 	if f.wantChanges(before, f.backup()); f.written != 0 {
