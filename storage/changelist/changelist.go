@@ -45,13 +45,20 @@ func Each(ctx context.Context, objects tree.Getter, before, after *tree.Entry, s
 }
 
 // Counts are the lines of a changelist, by kind.
-type Counts struct{ Added, Removed, Modified, Renamed uint64 }
+type Counts struct {
+	Added, Removed, Modified, Renamed uint64
+	// Displaced counts the files that were removed or rewritten, and so are now only in the first snapshot.
+	Displaced uint64
+}
 
 // Count counts the changes.
 func Count(ctx context.Context, objects tree.Getter, before, after *tree.Entry, scratch string) (counts Counts, err error) {
 	counters := map[Kind]*uint64{Added: &counts.Added, Removed: &counts.Removed, Modified: &counts.Modified, Renamed: &counts.Renamed}
 	err = Each(ctx, objects, before, after, scratch, func(change Change) error {
 		*counters[change.Kind]++
+		if was, is := change.Before, change.After; was != nil && !was.IsDir() && (is == nil || isRewritten(was, is)) {
+			counts.Displaced++
+		}
 		return nil
 	})
 	return counts, err
@@ -72,6 +79,10 @@ func isModified(before, after *tree.Entry) bool {
 	default:
 		return before.Content != after.Content
 	}
+}
+
+func isRewritten(before, after *tree.Entry) bool {
+	return !before.Has(tree.ContentAbsent) && (before.Content != after.Content || before.Target != after.Target)
 }
 
 // located is an entry and its path.

@@ -5,6 +5,7 @@
 package dirfd
 
 import (
+	"errors"
 	"os"
 	"slices"
 	"strings"
@@ -52,6 +53,37 @@ func Open(path string) (*Dir, error) {
 	dir := &Dir{}
 	if err := dir.open(unix.AT_FDCWD, path, 0); err != nil {
 		return nil, &os.PathError{Op: "open", Path: path, Err: err}
+	}
+	return dir, nil
+}
+
+// ErrLinked means that a path which must be exact leads through a link.
+var ErrLinked = errors.New("it leads through a symbolic link, which a path from a remote caller must not")
+
+// OpenExact opens the top of a walk by a clean, absolute path, and follows no link at all. With a mode other than 0 it
+// creates the directories that are missing, the last with that mode.
+func OpenExact(path string, mode uint32) (*Dir, error) {
+	dir, err := Open("/")
+	for rest := strings.TrimPrefix(path, "/"); err == nil && rest != ""; {
+		var name string
+		if name, rest, _ = strings.Cut(rest, "/"); mode != 0 && rest != "" {
+			_ = unix.Mkdirat(dir.fd, name, 0o777) // opening says what is wrong
+		} else if mode != 0 {
+			_ = unix.Mkdirat(dir.fd, name, mode)
+		}
+		parent := dir
+		dir = &Dir{}
+		if err = dir.open(parent.fd, name, unix.O_NOFOLLOW); err != nil {
+			var status unix.Statx_t
+			if parent.Lstat(name, &status) == nil && status.Mode&unix.S_IFMT == unix.S_IFLNK {
+				err = ErrLinked
+			}
+			err = &os.PathError{Op: "open", Path: path, Err: err}
+		}
+		parent.Close()
+	}
+	if err != nil {
+		return nil, err
 	}
 	return dir, nil
 }

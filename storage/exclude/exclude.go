@@ -64,3 +64,9 @@ func (r *Rules) Match(path string, isDir bool) bool {
 	}
 	return false
 }
+
+// Check says what is wrong with a pattern, if anything.
+func Check(pattern string) error {
+	_, err := Compile([]string{pattern})
+	return err
+}

@@ -39,7 +39,7 @@ func Preview(ctx context.Context, objects tree.Getter, from *snapshot.Snapshot, 
 		}
 		return context.Cause(ctx)
 	}}
-	top, err := dirfd.Open(r.Target)
+	top, err := r.openTarget(0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return p.absent(nil, &from.Top, r.selection)
 	}

@@ -36,6 +36,24 @@ type Request struct {
 	Overwrite bool
 	// Delete removes from the chosen directories what the snapshot does not have, apart from what it excluded.
 	Delete bool
+	// Exact refuses a target that leads through a link, which could take it outside where its author may write.
+	Exact bool
+}
+
+// openTarget opens the target. With a mode other than 0 it first creates what is missing of it.
+func (r Request) openTarget(mode uint32) (*dirfd.Dir, error) {
+	if r.Exact {
+		return dirfd.OpenExact(r.Target, mode)
+	}
+	if mode != 0 {
+		if err := os.MkdirAll(filepath.Dir(r.Target), 0o777); err != nil {
+			return nil, err
+		}
+		if err := unix.Mkdir(r.Target, mode); err != nil && !errors.Is(err, unix.EEXIST) {
+			return nil, fmt.Errorf("create %s: %w", r.Target, err)
+		}
+	}
+	return dirfd.Open(r.Target)
 }
 
 // Options say how.
@@ -85,7 +103,7 @@ func Check(objects tree.Getter, from *snapshot.Snapshot, request Request, option
 	if _, err := newRestorer(objects, from, request, options); err != nil {
 		return err
 	}
-	dir, err := dirfd.Open(request.Target)
+	dir, err := request.openTarget(0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -187,17 +205,11 @@ func Run(ctx context.Context, objects tree.Getter, from *snapshot.Snapshot, requ
 		return Result{}, err
 	}
 	r.expect(&from.Top, r.selection)
-	if err := os.MkdirAll(filepath.Dir(r.Target), 0o777); err != nil { // as mkdir -p does, less the umask
-		return Result{}, err
-	}
 	mode := uint32(unfinishedMode)
 	if from.Top.Has(tree.Gathering) {
 		mode = 0o777
 	}
-	if err := unix.Mkdir(r.Target, mode); err != nil && !errors.Is(err, unix.EEXIST) {
-		return Result{}, fmt.Errorf("create %s: %w", r.Target, err)
-	}
-	top, err := dirfd.Open(r.Target)
+	top, err := r.openTarget(mode)
 	if err != nil {
 		return Result{}, err
 	}

@@ -177,7 +177,14 @@ func (s *scanner) readContent(w *worker, file dirfd.File, entry *tree.Entry) err
 		if reached < dataEnd || dataEnd == size {
 			break
 		}
-		offset = seek(file, dataEnd, unix.SEEK_DATA, size)
+		start := offset
+		if offset = seek(file, dataEnd, unix.SEEK_DATA, size); offset == start {
+			// The file system calls one place both hole and data, so the rest is read as data.
+			if _, err := s.readChunks(w, file, &content, offset, size); err != nil {
+				return err
+			}
+			break
+		}
 		s.Meter.Add(0, uint64(offset-dataEnd))
 		if err := content.AddHole(lane, uint64(offset-dataEnd)); err != nil {
 			return err

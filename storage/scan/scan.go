@@ -40,6 +40,8 @@ type Source struct {
 	Atime         bool
 	// ReadLimit is in bytes a second, or 0.
 	ReadLimit uint64
+	// Exact refuses a path that leads through a link, which could take it outside what its author may read.
+	Exact bool
 }
 
 // Options say how to read it.
@@ -212,7 +214,11 @@ func (s *scanner) top(w *worker, top *tree.Entry) error {
 
 // root reads one of the dataset's directories. Unlike one further down, it fails the scan if it cannot be read.
 func (s *scanner) root(w *worker, path string, entry *tree.Entry) error {
-	dir, err := dirfd.Open(path)
+	open := dirfd.Open
+	if s.Exact {
+		open = func(path string) (*dirfd.Dir, error) { return dirfd.OpenExact(path, 0) }
+	}
+	dir, err := open(path)
 	if err != nil {
 		return err
 	}

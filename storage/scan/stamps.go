@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -163,6 +164,9 @@ func readXattrs(file dirfd.File) (xattrs []tree.Xattr, err error) {
 	}
 	size := 0
 	for _, name := range names {
+		if strings.HasPrefix(name, "trusted.SGI_ACL_") {
+			continue // XFS shows root each access control list a second time, in its own encoding
+		}
 		value, err := file.Xattr(name)
 		if errors.Is(err, unix.ENODATA) {
 			continue // removed just now

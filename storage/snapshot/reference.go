@@ -67,6 +67,18 @@ func Resolve(from *store.Store, text string, zone *time.Location) (*Snapshot, er
 	return nil, notFound("there is no snapshot %s; the newest is %s", text, store.SnapshotName(dataset.Name, slices.Max(dataset.Numbers)))
 }
 
+// Identify is Resolve for one who needs only the snapshot's name, which NAME@N gives even if its record is damaged.
+func Identify(from *store.Store, text string, zone *time.Location) (dataset string, number uint64, err error) {
+	found, err := Resolve(from, text, zone)
+	if reference, _ := ParseReference(text); reference.number != 0 && errors.Is(err, store.ErrDamaged) {
+		return reference.Dataset, reference.number, nil
+	}
+	if err != nil {
+		return "", 0, err
+	}
+	return found.Dataset, found.Number, nil
+}
+
 // FindDataset looks up a dataset that the store must know.
 func FindDataset(from *store.Store, name string) (store.Dataset, error) {
 	dataset, err := from.Dataset(name)

@@ -85,6 +85,17 @@ func (d *damage) mark(p place, cause error) {
 	}
 }
 
+// forget removes the notes about packs that have gone.
+func (d *damage) forget(gone func(PackID) bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for p := range d.places {
+		if gone(p.pack) && d.backend.Delete(damagedDir+"/"+p.String()) == nil {
+			delete(d.places, p)
+		}
+	}
+}
+
 func (d *damage) covers(l location) bool {
 	d.mu.RLock()
 	defer d.mu.RUnlock()

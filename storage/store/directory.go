@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path"
 	"time"
@@ -44,8 +45,16 @@ func (d Directory) fs() vfs.FS {
 
 // Put writes and syncs the file under a temporary name, and only then gives it its own.
 func (d Directory) Put(name string, parts ...[]byte) error {
+	err := d.put(name, parts)
+	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
+		return fmt.Errorf("%w: %w; free some space and run it again", ErrFull, err)
+	}
+	return err
+}
+
+func (d Directory) put(name string, parts [][]byte) error {
 	disk, dir := d.fs(), path.Dir(name)
-	if dir == packsDir {
+	if dir == packsDir || name == reserveFile {
 		if err := d.checkRoom(parts); err != nil {
 			return err
 		}
@@ -66,9 +75,6 @@ func (d Directory) Put(name string, parts ...[]byte) error {
 		err = disk.Link(temporary, path.Join(d.Path, name))
 	}
 	_ = disk.Remove(temporary) // Lock sweeps up what stays
-	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
-		return fmt.Errorf("%w: %w; free some space and run it again", ErrFull, err)
-	}
 	if err != nil {
 		return err
 	}
@@ -111,6 +117,14 @@ func (d Directory) checkRoom(parts [][]byte) error {
 			ErrFull, d.Path, humanize.IBytes(usage.AvailBytes), humanize.IBytes(size), humanize.IBytes(minFree))
 	}
 	return nil
+}
+
+// Room implements Backend.
+func (d Directory) Room() uint64 {
+	if usage, err := d.fs().GetDiskUsage(d.Path); err == nil && usage.TotalBytes > 0 {
+		return usage.AvailBytes
+	}
+	return math.MaxUint64
 }
 
 // Get implements Backend.

@@ -31,13 +31,16 @@ const (
 type fileKind byte
 
 const (
-	kindFormat  fileKind = 'F'
-	kindPack    fileKind = 'P'
-	kindRecord  fileKind = 'R'
-	kindDataset fileKind = 'D'
-	kindDamage  fileKind = 'X'
-	kindSegment fileKind = 'I'
-	kindVoucher fileKind = 'V'
+	kindFormat     fileKind = 'F'
+	kindPack       fileKind = 'P'
+	kindRecord     fileKind = 'R'
+	kindDataset    fileKind = 'D'
+	kindDamage     fileKind = 'X'
+	kindHold       fileKind = 'H'
+	kindGeneration fileKind = 'G'
+	kindReserve    fileKind = 'Z'
+	kindSegment    fileKind = 'I'
+	kindVoucher    fileKind = 'V'
 )
 
 var (

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// batchObjectsMax is how many locations (64 bytes each) gather in memory before they become a segment.
+	// batchObjectsMax is how many locations (72 bytes each) gather in memory before they become a segment.
 	batchObjectsMax = 1 << 17
 	// segmentsMax bounds the reads in a lookup.
 	segmentsMax = 6
@@ -30,6 +30,7 @@ type index struct {
 	backend Backend
 	dir     string // where segments are kept between runs, if anywhere
 	damage  *damage
+	settled bool // segments are not merged, so that an entry keeps its slot
 
 	changing sync.Mutex // held while segments are built, which takes long; taken before mu
 	filter   *filter
@@ -133,7 +134,7 @@ func (b *batch) add(pack PackID, entries []indexEntry) {
 	b.packs = append(b.packs, pack)
 	b.locations = slices.Grow(b.locations, len(entries))
 	for _, entry := range entries {
-		b.locations = append(b.locations, location{entry, pack})
+		b.locations = append(b.locations, location{indexEntry: entry, pack: pack})
 	}
 }
 
@@ -162,7 +163,7 @@ func (x *index) add(b batch) error {
 	}
 	slices.SortStableFunc(x.segments, func(a, b *segment) int { return cmp.Compare(b.entries, a.entries) })
 	x.mu.Unlock()
-	if len(x.segments) <= segmentsMax {
+	if len(x.segments) <= segmentsMax || x.settled {
 		return nil
 	}
 	return x.mergeSmallest()

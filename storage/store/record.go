@@ -98,7 +98,7 @@ func (s *Store) readRecord(key string, number uint64) (*Record, error) {
 
 // Commit makes the writer's objects durable, and then writes the record under its dataset's next number.
 func (w *Writer) Commit(record *Record) error {
-	if err := w.flush(); err != nil {
+	if err := w.Flush(); err != nil {
 		return err
 	}
 	s, key := w.store, datasetKey(record.Dataset)
@@ -125,6 +125,7 @@ func (w *Writer) Commit(record *Record) error {
 		w.vouchFor(record)
 	}
 	s.raiseHighest(record)
+	s.keepReserve(w.Written(), false)
 	return nil
 }
 

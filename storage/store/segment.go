@@ -36,6 +36,7 @@ const (
 type location struct {
 	indexEntry
 	pack PackID
+	slot int64 // in the segment where a search found it
 }
 
 func compareLocations(a, b location) int {
@@ -135,7 +136,7 @@ func (s *segment) decodeSlot(slot []byte) (location, bool) {
 	if entry.object.length == 0 || entry.frame.length > frameSizeMax || int(number) >= len(s.packs) {
 		return location{}, false
 	}
-	return location{entry, s.packs[number]}, true
+	return location{indexEntry: entry, pack: s.packs[number]}, true
 }
 
 // find appends the object's locations. A failed read is a miss, which is safe: a writer stores the object again, and
@@ -153,6 +154,7 @@ func (s *segment) find(id ID, found []location) []location {
 				return found
 			}
 			if candidate.id == id {
+				candidate.slot = (offset - s.slotsStart + int64(n-len(slots))) / int64(slotSize)
 				found = append(found, candidate)
 			}
 		}

@@ -27,6 +27,9 @@ const (
 	datasetsDir   = "datasets"
 	damagedDir    = "damaged"
 	unfinishedDir = "unfinished"
+	holdsDir      = "holds"
+	generationDir = "generation"
+	reserveFile   = "reserve"
 )
 
 // Backend is where a store's files live. Names are slash-separated.
@@ -45,6 +48,8 @@ type Backend interface {
 	Sync(dir string) error
 	// Lock waits for the store's lock, which is shared unless packs are to be deleted.
 	Lock(ctx context.Context, exclusive bool) (io.Closer, error)
+	// Room returns how many more bytes would fit.
+	Room() uint64
 	// String names the location for people.
 	String() string
 }
@@ -123,7 +128,10 @@ func create(backend Backend, random io.Reader) error {
 	if err != nil {
 		return err
 	}
-	expected := []string{formatFile, lockFile, packsDir, snapshotsDir, datasetsDir, damagedDir, unfinishedDir, "lost+found"}
+	expected := []string{
+		formatFile, lockFile, packsDir, snapshotsDir, datasetsDir, damagedDir, unfinishedDir,
+		holdsDir, generationDir, reserveFile, "lost+found",
+	}
 	for _, name := range names {
 		if !slices.Contains(expected, name) {
 			return fmt.Errorf("it already holds %q; choose an empty or new directory", name)
@@ -145,6 +153,9 @@ func create(backend Backend, random io.Reader) error {
 
 // ID returns the store's id.
 func (s *Store) ID() uuid.UUID { return s.id }
+
+// Room returns how many more bytes would fit on the store's disk.
+func (s *Store) Room() uint64 { return s.backend.Room() }
 
 // String names the store's location.
 func (s *Store) String() string { return s.backend.String() }

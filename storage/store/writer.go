@@ -74,6 +74,10 @@ func (s *Store) NewWriter(ctx context.Context, lanes int) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
+	return newWriter(reader, lanes), nil
+}
+
+func newWriter(reader *Reader, lanes int) *Writer {
 	// Sealing needs a processor, except for the one or two packs that are on their way to the disk.
 	sealers := min(lanes, runtime.GOMAXPROCS(0)+2)
 	w := &Writer{Reader: reader, sealers: make(chan *sealer, sealers), sequential: lanes == 1, claimed: map[ID]struct{}{}}
@@ -81,7 +85,7 @@ func (s *Store) NewWriter(ctx context.Context, lanes int) (*Writer, error) {
 	for range sealers {
 		w.sealers <- &sealer{}
 	}
-	return w, nil
+	return w
 }
 
 // Close releases the lock. Packs that were finished stay for the next backup, also without a record.
@@ -113,16 +117,19 @@ func (l *Lane) Put(class Class, object []byte) (ID, error) {
 		return ID{}, fmt.Errorf("an object of %d bytes is outside the limits of 1 and %d", len(object), ObjectSizeMax)
 	}
 	id := ID(sha256.Sum256(object))
-	if !l.writer.claim(id) {
-		return id, nil
+	if l.writer.claim(id) {
+		l.add(class, id, object)
 	}
+	return id, l.writer.err()
+}
+
+func (l *Lane) add(class Class, id ID, object []byte) {
 	frame := &l.frames[class]
 	frame.entries = append(frame.entries, indexEntry{id: id, object: span{uint32(len(frame.objects)), uint32(len(object))}})
 	frame.objects = append(frame.objects, object...)
 	if len(frame.objects) >= frameSizeTarget[class] || len(frame.entries) >= frameObjectsTarget {
 		l.seal(class)
 	}
-	return id, l.writer.err()
 }
 
 // claim says whether it falls to the caller to store the object.
@@ -222,8 +229,8 @@ func (w *Writer) indexWritten(atLeast int) {
 	}
 }
 
-// flush makes every object that was put durable. No lane may be in use.
-func (w *Writer) flush() error {
+// Flush makes every object that was put durable, and readable. No lane may be in use.
+func (w *Writer) Flush() error {
 	for _, lane := range w.lanes {
 		for class := range classes {
 			if len(lane.frames[class].entries) > 0 {
