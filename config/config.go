@@ -4,15 +4,16 @@
 // problem reported at once as an *Error that gives its line and key. No value
 // is converted behind the writer's back: "name: 1.10" stays "1.10".
 //
-// The structs in this file are the schema, so a new key is one new field:
+// The structs in this file and settings.go are the schema, of the file and of
+// the API alike, so a new key is one new field:
 //
-//	key:"name"      the key in the file; a field without one is derived
+//	json:"name"     the key; a field with "-" is derived
 //	required:"true" the key must be there, and not be an empty list
 //	check:"path"    a further test of the text, or of each item: see checkText
+//	minimum:"0"     with maximum, the range of an int, by default 1 to 1024
 //
-// A field is a string, a bool, an int (a count, from 1 to 1024), a type with
-// UnmarshalText, a struct, a list of these, or a pointer where unset differs
-// from zero.
+// A field is a string, a bool, an int, a type with UnmarshalText, a struct, a
+// list of these, or a pointer where unset differs from zero.
 package config
 
 import "slices"
@@ -20,67 +21,106 @@ import "slices"
 // Config is the settings of one host, with defaults filled in. Every path in it
 // is absolute and clean.
 type Config struct {
-	// File is the file that was read, or empty if there was none.
-	File string
+	// File is the file that was read, or empty if there was none, and Text what
+	// it held.
+	File string `json:"-"`
+	Text []byte `json:"-"`
+	// Flags are those that it was loaded with.
+	Flags Flags `json:"-"`
+	// lines holds the line of each key in the file.
+	lines map[string]int
+
 	// State is the state directory. It is empty only for a user who has no home
 	// directory and named nothing but a store.
-	State string `key:"state" check:"path"`
-	Store string `key:"store" check:"path"`
-	// StoreFlagged says that Store came from the command line.
-	StoreFlagged bool
+	State string `json:"state" check:"path"`
+	Store string `json:"store" check:"path"`
 	// MinFree is the free space at which a backup stops. Nil leaves that to the
 	// store, which knows the size of its file system.
-	MinFree  *Size `key:"min_free"`
-	Host     Host  `key:"host"`
-	Agent    `key:"agent"`
-	Datasets []Dataset `key:"datasets"`
+	MinFree *Size    `json:"min_free,omitempty"`
+	Host    Host     `json:"host"`
+	Agent   Agent    `json:"agent"`
+	Verify  Verify   `json:"verify"`
+	Notify  []Notify `json:"notify,omitempty"`
+	Catalog
+}
+
+// Catalog is what is protected, and how. It can be exported and imported.
+type Catalog struct {
+	Defaults Settings  `json:"defaults,omitzero"`
+	Profiles []Profile `json:"profiles,omitempty"`
+	Datasets []Dataset `json:"datasets,omitempty"`
 }
 
 // Host is how this host presents itself.
 type Host struct {
-	Name string `key:"name" check:"name"`
+	Name string `json:"name" check:"name"`
+	// Listen is the address of the daemon's HTTPS API, or ListenOff.
+	Listen string `json:"listen" check:"listen"`
+	// Without these, the daemon signs a certificate of its own.
+	CertFile string `json:"cert_file,omitempty" check:"path"`
+	KeyFile  string `json:"key_file,omitempty" check:"path"`
 }
 
-// Agent is how this host runs jobs.
+// ListenOff leaves the daemon with only its local socket.
+const ListenOff = "off"
+
+// Agent is how this host runs jobs, and what it lets remote callers ask of it.
 type Agent struct {
 	// Workers is the number of jobs that run at once.
-	Workers int `key:"workers"`
+	Workers int `json:"workers"`
+	// AllowedPaths are the directories in which a remote caller may define a
+	// dataset or restore.
+	AllowedPaths []string `json:"allowed_paths,omitempty" check:"path"`
+	// AllowedCommands are the programs that a remote caller may have run.
+	AllowedCommands []string `json:"allowed_commands,omitempty" check:"path"`
 }
+
+// Verify says how the daemon reads its store back.
+type Verify struct {
+	Schedule Schedule `json:"schedule"`
+	// Parts is the number of runs that it takes to read all of it.
+	Parts int `json:"parts"`
+}
+
+// Notify is one recipient of failures and recoveries. It has one of its fields.
+type Notify struct {
+	URL     string   `json:"url,omitempty" check:"url"`
+	URLFile string   `json:"url_file,omitempty" check:"path"`
+	Command []string `json:"command,omitempty"`
+}
+
+// A Profile is settings that datasets share, and the unit of access to them.
+type Profile struct {
+	Name string `json:"name" required:"true" check:"profile"`
+	Settings
+}
+
+// DefaultProfile is the profile of a dataset that names none. It need not be
+// defined.
+const DefaultProfile = "default"
 
 // A Dataset is one or more directories protected together.
 type Dataset struct {
-	Name string `key:"name" required:"true" check:"name"`
+	Name string `json:"name" required:"true" check:"name"`
 	// Paths differ in their last elements, and none lies inside another.
-	Paths []string `key:"paths" required:"true" check:"path"`
-	// Exclude holds gitignore patterns. Flags.CheckExclude checks their syntax.
-	Exclude       []string `key:"exclude"`
-	Content       Content  `key:"content"`
-	OneFileSystem bool     `key:"one_file_system"`
-	// ReadLimit is zero where there is no limit.
-	ReadLimit  Rate `key:"read_limit"`
-	TrackAtime bool `key:"atime"`
+	Paths   []string `json:"paths" required:"true" check:"path"`
+	Profile string   `json:"profile,omitempty" check:"profile"`
+	Settings
 }
 
-// Content says how much of each file a snapshot holds.
-type Content string
-
-// The values of Content.
-const (
-	ContentFull Content = "full"
-	ContentNone Content = "none" // metadata only
-)
-
-// UnmarshalText accepts only the values above.
-func (c *Content) UnmarshalText(text []byte) error {
-	*c = Content(text)
-	return checkOneOf(string(text), string(ContentFull), string(ContentNone))
+// Dataset returns the dataset of that name, if there is one.
+func (c *Catalog) Dataset(name string) (Dataset, bool) {
+	return find(c.Datasets, func(d Dataset) bool { return d.Name == name })
 }
 
-// Dataset returns the dataset of that name, if the file has one.
-func (c *Config) Dataset(name string) (Dataset, bool) {
-	i := slices.IndexFunc(c.Datasets, func(d Dataset) bool { return d.Name == name })
-	if i < 0 {
-		return Dataset{}, false
+// Profile returns the profile of that name, if there is one.
+func (c *Catalog) Profile(name string) (Profile, bool) {
+	return find(c.Profiles, func(p Profile) bool { return p.Name == name })
+}
+
+func find[T any](list []T, wanted func(T) bool) (item T, found bool) {
+	if i := slices.IndexFunc(list, wanted); i >= 0 {
+		return list[i], true
 	}
-	return c.Datasets[i], true
+	return item, false
 }

@@ -1,24 +1,56 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 )
 
-// checkDatasets reports the problems that take more than one value to see. An
-// empty name or path has been reported already, and is passed over.
-func checkDatasets(datasets []Dataset, r *report) {
-	firstLine := map[string]int{}
-	for i, dataset := range datasets {
-		key := fmt.Sprintf("datasets[%d].name", i)
-		if line, taken := firstLine[dataset.Name]; taken {
-			r.add(r.lines[key], key, fmt.Errorf("the dataset at line %d is also named %q; rename one", line, dataset.Name))
-		} else if dataset.Name != "" {
-			firstLine[dataset.Name] = r.lines[key]
+// checkHost reports the problems of a file's own keys that take more than one
+// value to see.
+func checkHost(config *Config, r *report) {
+	if (r.lines["host.cert_file"] == 0) != (r.lines["host.key_file"] == 0) {
+		r.add(r.lines["host"], "host", errors.New("needs both cert_file and key_file, or neither"))
+	}
+	for i, recipient := range config.Notify {
+		key := fmt.Sprintf("notify[%d]", i)
+		given := slices.DeleteFunc([]string{".url", ".url_file", ".command"}, func(field string) bool { return r.lines[key+field] == 0 })
+		if len(given) != 1 || given[0] == ".command" && len(recipient.Command) == 0 {
+			r.add(r.lines[key], key, errors.New("needs one of url, url_file and command"))
 		}
+	}
+	// A file names only its own profiles, so that it means the same on any host.
+	profiles := []string{DefaultProfile}
+	for _, profile := range config.Profiles {
+		profiles = append(profiles, profile.Name)
+	}
+	for i, dataset := range config.Datasets {
+		key := fmt.Sprintf("datasets[%d].profile", i)
+		if err := checkOneOf(dataset.Profile, profiles...); dataset.Profile != "" && err != nil {
+			r.add(r.lines[key], key, err)
+		}
+	}
+}
 
+// checkCatalog reports the problems that take more than one value to see. An
+// empty name or path has been reported already, and is passed over.
+func checkCatalog(catalog *Catalog, r *report) {
+	firstLine := map[[2]string]int{}
+	checkUnique := func(kind string, i int, name string) {
+		key := fmt.Sprintf("%ss[%d].name", kind, i)
+		if line, taken := firstLine[[2]string{kind, name}]; taken {
+			r.add(r.lines[key], key, fmt.Errorf("the %s at line %d is also named %q; rename one", kind, line, name))
+		} else if name != "" {
+			firstLine[[2]string{kind, name}] = r.lines[key]
+		}
+	}
+	for i, profile := range catalog.Profiles {
+		checkUnique("profile", i, profile.Name)
+	}
+	for i, dataset := range catalog.Datasets {
+		checkUnique("dataset", i, dataset.Name)
 		for j, err := range checkPaths(dataset.Paths) {
 			if err != nil {
 				key := fmt.Sprintf("datasets[%d].paths[%d]", i, j)
@@ -28,14 +60,21 @@ func checkDatasets(datasets []Dataset, r *report) {
 	}
 }
 
-func checkExcludes(datasets []Dataset, check func(pattern string) error, r *report) {
-	for i, dataset := range datasets {
-		for j, pattern := range dataset.Exclude {
+func checkExcludes(catalog *Catalog, check func(pattern string) error, r *report) {
+	checkSection := func(section string, settings Settings) {
+		for i, pattern := range settings.Exclude {
 			if err := check(pattern); err != nil {
-				key := fmt.Sprintf("datasets[%d].exclude[%d]", i, j)
+				key := fmt.Sprintf("%s.exclude[%d]", section, i)
 				r.add(r.lines[key], key, err)
 			}
 		}
+	}
+	checkSection("defaults", catalog.Defaults)
+	for i, profile := range catalog.Profiles {
+		checkSection(fmt.Sprintf("profiles[%d]", i), profile.Settings)
+	}
+	for i, dataset := range catalog.Datasets {
+		checkSection(fmt.Sprintf("datasets[%d]", i), dataset.Settings)
 	}
 }
 

@@ -20,6 +20,16 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	return err
 }
 
+// MarshalText writes the duration in the largest unit that holds it exactly.
+func (d Duration) MarshalText() ([]byte, error) {
+	for _, unit := range slices.Backward(durationUnits) {
+		if time.Duration(d)%unit.length == 0 {
+			return fmt.Appendf(nil, "%d%s", time.Duration(d)/unit.length, unit.symbol), nil
+		}
+	}
+	return fmt.Appendf(nil, "%fms", float64(d)/float64(time.Millisecond)), nil
+}
+
 // Months and years have no fixed length, so there is no unit for them.
 var durationUnits = []struct {
 	symbol    string

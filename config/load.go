@@ -15,7 +15,11 @@ import (
 	"github.com/spf13/viper"
 )
 
-const defaultWorkers = 4
+const (
+	defaultWorkers     = 4
+	defaultListen      = "127.0.0.1:7420"
+	defaultVerifyParts = 30
+)
 
 // Flags are the global flags as typed; empty means not given. A relative path
 // is taken from the working directory.
@@ -38,6 +42,15 @@ func load(flags Flags, defaults locations) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	return loadText(flags, defaults, file, text)
+}
+
+// LoadText is Load for a file that has been read already.
+func LoadText(flags Flags, file string, text []byte) (*Config, error) {
+	return loadText(flags, defaultLocations(os.Geteuid()), file, text)
+}
+
+func loadText(flags Flags, defaults locations, file string, text []byte) (*Config, error) {
 	config, err := decode(file, text, flags)
 	if err != nil {
 		return nil, err
@@ -86,23 +99,24 @@ func decode(file string, text []byte, flags Flags) (*Config, error) {
 
 	layers := viper.New()
 	layers.SetDefault("agent.workers", defaultWorkers)
+	layers.SetDefault("host.listen", defaultListen)
+	layers.SetDefault("verify.schedule", Schedule("@daily"))
+	layers.SetDefault("verify.parts", defaultVerifyParts)
 	layers.MustBindEnv("state", "HOLDFAST_STATE")
 	for key, flag := range map[string]string{"state": flags.State, "store": flags.Store} {
 		if flag != "" {
 			layers.Set(key, flag)
 		}
 	}
-	config := &Config{File: file, StoreFlagged: flags.Store != ""}
-	if err := errors.Join(layers.MergeConfigMap(settings), layers.UnmarshalExact(config, exactTypes)); err != nil {
+	config := &Config{File: file, Text: text, Flags: flags, lines: walker.lines}
+	if err := assemble(layers, settings, config); err != nil {
 		return nil, &Error{File: file, Err: err}
 	}
-	for i := range config.Datasets {
-		config.Datasets[i].Content = cmp.Or(config.Datasets[i].Content, ContentFull)
-	}
 
-	checkDatasets(config.Datasets, &walker.report)
+	checkCatalog(&config.Catalog, &walker.report)
+	checkHost(config, &walker.report)
 	if flags.CheckExclude != nil {
-		checkExcludes(config.Datasets, flags.CheckExclude, &walker.report)
+		checkExcludes(&config.Catalog, flags.CheckExclude, &walker.report)
 	}
 	if err := walker.err(); err != nil {
 		return nil, err
@@ -110,8 +124,11 @@ func decode(file string, text []byte, flags Flags) (*Config, error) {
 	return config, nil
 }
 
-func exactTypes(c *mapstructure.DecoderConfig) {
-	c.TagName, c.IgnoreUntaggedFields, c.WeaklyTypedInput = keyTag, true, false
+// assemble adds the file's values to the other layers, and fills in a struct.
+func assemble[T any](layers *viper.Viper, settings map[string]any, into *T) error {
+	return errors.Join(layers.MergeConfigMap(settings), layers.UnmarshalExact(into, func(c *mapstructure.DecoderConfig) {
+		c.TagName, c.Squash, c.WeaklyTypedInput, c.DecodeHook = keyTag, true, false, nil
+	}))
 }
 
 // locate settles where the state and the store are.

@@ -3,7 +3,10 @@ package config
 import (
 	"errors"
 	"fmt"
+	"net"
+	"net/url"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -38,6 +41,30 @@ func checkName(name string) error {
 	default:
 		return nil
 	}
+}
+
+// checkProfileName keeps free what a role's list of profiles gives a meaning to.
+func checkProfileName(name string) error {
+	if strings.ContainsAny(name, "*,") {
+		return fmt.Errorf(`%q has a "*" or a comma in it`, name)
+	}
+	return checkName(name)
+}
+
+func checkListen(address string) error {
+	_, port, err := net.SplitHostPort(address)
+	if _, portErr := strconv.ParseUint(port, 10, 16); address != ListenOff && (err != nil || portErr != nil) {
+		return fmt.Errorf("%q is not an address; write a host and a port, such as 127.0.0.1:7420 or :7420, or %q", address, ListenOff)
+	}
+	return nil
+}
+
+// CheckURL says whether text can be a webhook's URL. The error does not repeat it, since it may hold a secret.
+func CheckURL(text string) error {
+	if parsed, err := url.Parse(text); err != nil || parsed.Host == "" || parsed.Scheme != "https" && parsed.Scheme != "http" {
+		return errors.New("is not a URL that begins with https:// or http://")
+	}
+	return nil
 }
 
 // cleanPath accepts only an absolute path. The file is read by a daemon and by

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	keyTag   = "key"
+	keyTag   = "json"
 	maxCount = 1024
 )
 
@@ -20,16 +20,34 @@ type field struct {
 	typ      reflect.Type
 	check    string
 	required bool
+	// The range of an int.
+	minimum, maximum int
 }
 
 func fieldsOf(section reflect.Type) []field {
 	var fields []field
 	for f := range section.Fields() {
-		if key, ok := f.Tag.Lookup(keyTag); ok {
-			fields = append(fields, field{key: key, typ: f.Type, check: f.Tag.Get("check"), required: f.Tag.Get("required") == "true"})
+		bound := func(tag string, otherwise int) int {
+			if value, err := strconv.Atoi(f.Tag.Get(tag)); err == nil {
+				return value
+			}
+			return otherwise
+		}
+		if f.Anonymous {
+			fields = append(fields, fieldsOf(f.Type)...)
+		} else if key := keyOf(f); key != "-" && f.IsExported() {
+			fields = append(fields, field{
+				key: key, typ: f.Type, check: f.Tag.Get("check"), required: f.Tag.Get("required") == "true",
+				minimum: bound("minimum", 1), maximum: bound("maximum", maxCount),
+			})
 		}
 	}
 	return fields
+}
+
+func keyOf(f reflect.StructField) string {
+	key, _, _ := strings.Cut(f.Tag.Get(keyTag), ",")
+	return key
 }
 
 func keysOf(section reflect.Type) []string {
@@ -44,7 +62,7 @@ func keysOf(section reflect.Type) []string {
 func sectionWith(section reflect.Type, key string) (string, bool) {
 	for _, f := range fieldsOf(section) {
 		inner := f.typ
-		if inner.Kind() == reflect.Slice {
+		if inner.Kind() == reflect.Slice || inner.Kind() == reflect.Pointer {
 			inner = inner.Elem()
 		}
 		if inner.Kind() == reflect.Struct && slices.Contains(keysOf(inner), key) {
@@ -67,7 +85,7 @@ func (f field) parse(text string) (any, error) {
 	case *bool:
 		*target, err = parseBool(text)
 	case *int:
-		*target, err = parseCount(text)
+		*target, err = f.parseCount(text)
 	default:
 		panic(fmt.Sprintf("config: key %s has the unsupported type %s", f.key, f.typ))
 	}
@@ -81,6 +99,12 @@ func checkText(check, text string) (string, error) {
 		return text, nil
 	case "name":
 		return text, checkName(text)
+	case "profile":
+		return text, checkProfileName(text)
+	case "listen":
+		return text, checkListen(text)
+	case "url":
+		return text, CheckURL(text)
 	case "path":
 		return cleanPath(text)
 	default:
@@ -99,10 +123,10 @@ func parseBool(text string) (bool, error) {
 	}
 }
 
-func parseCount(text string) (int, error) {
+func (f field) parseCount(text string) (int, error) {
 	count, err := strconv.Atoi(text)
-	if err != nil || count < 1 || count > maxCount {
-		return 0, fmt.Errorf("%q is not a whole number from 1 to %d", text, maxCount)
+	if err != nil || count < f.minimum || count > f.maximum {
+		return 0, fmt.Errorf("%q is not a whole number from %d to %d", text, f.minimum, f.maximum)
 	}
 	return count, nil
 }

@@ -19,6 +19,22 @@ func (s *Size) UnmarshalText(text []byte) error {
 	return err
 }
 
+// MarshalText writes the size exactly, in the largest unit that allows it.
+func (s Size) MarshalText() ([]byte, error) {
+	for _, unit := range []string{"TiB", "TB", "GiB", "GB", "MiB", "MB", "KiB", "kB"} {
+		if bytes, _ := ParseSize("1" + unit); s > 0 && int64(s)%bytes == 0 {
+			return fmt.Appendf(nil, "%d%s", int64(s)/bytes, unit), nil
+		}
+	}
+	return fmt.Appendf(nil, "%dB", s), nil
+}
+
+// MarshalText writes what UnmarshalText reads.
+func (r Rate) MarshalText() ([]byte, error) {
+	size, err := Size(r).MarshalText()
+	return append(size, "/s"...), err
+}
+
 // Rate is a number of bytes a second.
 type Rate int64
 

@@ -117,7 +117,10 @@ func (w *walker) list(node *yaml.Node, f field, path string) []any {
 	case len(node.Content) == 0 && f.required:
 		w.add(node.Line, path, errors.New("is empty; give at least one"))
 	}
-	var items []any
+	if isNull(node) {
+		return nil
+	}
+	items := []any{} // an empty list overrides an inherited one
 	for i := 0; i < len(node.Content) && !w.stopped(); i++ {
 		items = append(items, w.value(node.Content[i], f, fmt.Sprintf("%s[%d]", path, i)))
 	}

@@ -16,6 +16,8 @@ import (
 
 const maxFileBytes = 1 << 20
 
+var errTooLarge = errors.New("larger than the 1 MiB that a configuration file may be")
+
 func readFile(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -27,7 +29,7 @@ func readFile(path string) ([]byte, error) {
 		return nil, unreadable(err)
 	}
 	if len(text) > maxFileBytes {
-		return nil, errors.New("larger than the 1 MiB that a configuration file may be")
+		return nil, errTooLarge
 	}
 	return text, nil
 }

@@ -171,6 +171,14 @@ func (j *Journal) Err() error {
 	return nil
 }
 
+// Refusal returns why nothing can be appended until the journal is opened again,
+// or nil.
+func (j *Journal) Refusal() error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.wrap(j.refusal)
+}
+
 // Close waits for the calls in progress, and wakes every subscriber. Closing
 // again does nothing.
 func (j *Journal) Close() error {

@@ -1,40 +1,38 @@
 package events
 
-// A Snapshot is an entity's state after one of its events. It only saves time:
-// the stream gives the same state without it.
-type Snapshot struct {
-	Position uint64
-	Version  uint64
-	State    []byte
+// SnapshotsStream says who did what to a snapshot. The store has the outcome.
+const SnapshotsStream = "ledger/snapshots"
+
+// SnapshotHeld says that somebody has asked for a hold.
+type SnapshotHeld struct {
+	Snapshot string
+	Reason   string
 }
 
-// Snapshot returns a stream's latest snapshot, or the zero value if it has no
-// usable one.
-func (j *Journal) Snapshot(stream string) (Snapshot, error) {
-	if err := j.enter(); err != nil {
-		return Snapshot{}, j.wrap(err)
-	}
-	defer j.users.Done()
-	record, err := j.get(snapshotKey(nil, stream))
-	if err != nil {
-		return Snapshot{}, j.wrap(err)
-	}
-	var snapshot Snapshot
-	c := coder{buffer: record, reading: true}
-	if snapshot.fields(&c); c.damaged || snapshot.Position > j.Head() {
-		return Snapshot{}, nil
-	}
-	return snapshot, nil
+// SnapshotReleased says that somebody has asked to take a hold away.
+type SnapshotReleased struct{ Snapshot string }
+
+// SnapshotForgotten says that somebody has asked to remove a snapshot.
+type SnapshotForgotten struct{ Snapshot string }
+
+// Type implements Payload.
+func (*SnapshotHeld) Type() Type { return TypeSnapshotHeld }
+
+func (e *SnapshotHeld) fields(c *coder) {
+	c.string(&e.Snapshot)
+	c.string(&e.Reason)
 }
 
-func (s Snapshot) encode() []byte {
-	var c coder
-	s.fields(&c)
-	return c.buffer
+// Type implements Payload.
+func (*SnapshotReleased) Type() Type { return TypeSnapshotReleased }
+
+func (e *SnapshotReleased) fields(c *coder) {
+	c.string(&e.Snapshot)
 }
 
-func (s *Snapshot) fields(c *coder) {
-	c.unsigned(&s.Position)
-	c.unsigned(&s.Version)
-	c.bytes(&s.State)
+// Type implements Payload.
+func (*SnapshotForgotten) Type() Type { return TypeSnapshotForgotten }
+
+func (e *SnapshotForgotten) fields(c *coder) {
+	c.string(&e.Snapshot)
 }

@@ -25,6 +25,28 @@ const (
 	TypeJobRetried        Type = 27
 	TypeJobEnded          Type = 28
 	TypeJobMessage        Type = 29
+
+	TypeScheduleAnchored Type = 48
+	TypeScheduleFired    Type = 49
+	TypeSchedulePaused   Type = 50
+	TypeScheduleResumed  Type = 51
+
+	TypeProfileSet     Type = 56
+	TypeProfileDeleted Type = 57
+	TypeDatasetSet     Type = 58
+	TypeDatasetDeleted Type = 59
+	TypeSettingsLoaded Type = 60
+
+	TypeUserSet      Type = 64
+	TypeUserDeleted  Type = 65
+	TypeRoleSet      Type = 66
+	TypeRoleDeleted  Type = 67
+	TypeTokenIssued  Type = 68
+	TypeTokenRevoked Type = 69
+
+	TypeSnapshotHeld      Type = 72
+	TypeSnapshotReleased  Type = 73
+	TypeSnapshotForgotten Type = 74
 )
 
 type typeInfo struct {
@@ -54,6 +76,28 @@ var types = [256]typeInfo{
 	TypeJobRetried:        {"job.retried", 1, blank[JobRetried]},
 	TypeJobEnded:          {"job.ended", 1, blank[JobEnded]},
 	TypeJobMessage:        {"job.message", 1, blank[JobMessage]},
+
+	TypeScheduleAnchored: {"schedule.anchored", 1, blank[ScheduleAnchored]},
+	TypeScheduleFired:    {"schedule.fired", 1, blank[ScheduleFired]},
+	TypeSchedulePaused:   {"schedule.paused", 1, blank[SchedulePaused]},
+	TypeScheduleResumed:  {"schedule.resumed", 1, blank[ScheduleResumed]},
+
+	TypeProfileSet:     {"profile.set", 1, blank[ProfileSet]},
+	TypeProfileDeleted: {"profile.deleted", 1, blank[ProfileDeleted]},
+	TypeDatasetSet:     {"dataset.set", 1, blank[DatasetSet]},
+	TypeDatasetDeleted: {"dataset.deleted", 1, blank[DatasetDeleted]},
+	TypeSettingsLoaded: {"settings.loaded", 1, blank[SettingsLoaded]},
+
+	TypeUserSet:      {"user.set", 1, blank[UserSet]},
+	TypeUserDeleted:  {"user.deleted", 1, blank[UserDeleted]},
+	TypeRoleSet:      {"role.set", 1, blank[RoleSet]},
+	TypeRoleDeleted:  {"role.deleted", 1, blank[RoleDeleted]},
+	TypeTokenIssued:  {"token.issued", 1, blank[TokenIssued]},
+	TypeTokenRevoked: {"token.revoked", 1, blank[TokenRevoked]},
+
+	TypeSnapshotHeld:      {"snapshot.held", 1, blank[SnapshotHeld]},
+	TypeSnapshotReleased:  {"snapshot.released", 1, blank[SnapshotReleased]},
+	TypeSnapshotForgotten: {"snapshot.forgotten", 1, blank[SnapshotForgotten]},
 }
 
 func blank[T any, P interface {

@@ -2,93 +2,170 @@ package host
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"golang.org/x/net/netutil"
+
 	"github.com/holdfast/holdfast/actors/module"
+	"github.com/holdfast/holdfast/config"
+	"github.com/holdfast/holdfast/host/certificate"
 	"github.com/holdfast/holdfast/host/server"
 )
 
-// replyGrace is how long replies that are under way have to finish when the host terminates.
-const replyGrace = time.Second
+const (
+	// replyGrace is how long replies that are under way have to finish when the host terminates.
+	replyGrace = time.Second
 
-// apiModule serves the API within the process and, if it is given a state directory, on the socket there.
+	remoteConnectionsMax = 512
+	headerBytesMax       = 256 << 10
+	headerTimeout        = 10 * time.Second
+	idleTimeout          = time.Minute
+)
+
+// apiModule serves the API: within the process, on the state's socket if the host has the journal open for writing, and
+// over HTTPS if it is a daemon.
 type apiModule struct {
 	module.Base
-	server *server.Server
-	log    *slog.Logger
-	state  string
+	server  *server.Server
+	options Options
 
 	inProcess *pipeListener
-	listeners []net.Listener
-	http      *http.Server
+	local     []net.Listener
+	remote    net.Listener
+	url       string
+	identity  atomic.Pointer[tls.Certificate]
+
+	// The two have one handler. Only a connection to the first has a user without showing a token.
+	localServer, remoteServer *http.Server
 	// Each request holds replying for reading, so that taking it for writing waits for them all.
 	replying sync.RWMutex
 }
 
-func newAPIModule(s *server.Server, log *slog.Logger) *apiModule {
+func newAPIModule(s *server.Server, options Options) *apiModule {
 	inProcess := newPipeListener()
-	return &apiModule{server: s, log: log, inProcess: inProcess, listeners: []net.Listener{inProcess}}
+	return &apiModule{server: s, options: options, inProcess: inProcess, local: []net.Listener{inProcess}}
 }
 
 func (*apiModule) Name() string { return "api" }
 
-// Initialise opens the socket. Commands that connect wait there until the host is running.
-func (m *apiModule) Initialise(context.Context) error {
-	if m.state == "" {
+// loadIdentity returns nil for a host that does not listen.
+func loadIdentity(settings *config.Config) (*tls.Certificate, error) {
+	if settings.Host.Listen == config.ListenOff {
+		return nil, nil
+	}
+	return certificate.Load(settings)
+}
+
+// Initialise opens the listeners. Whoever connects waits there until the host is running.
+func (m *apiModule) Initialise(ctx context.Context) error {
+	settings := m.options.Config
+	if m.options.Purpose == RunAlone {
 		return nil
 	}
-	listener, err := listenOnSocket(m.state)
+	if m.options.Purpose == Serve && settings.Host.Listen != config.ListenOff {
+		if err := m.listenRemotely(ctx, settings); err != nil {
+			return err
+		}
+	}
+	listener, err := listenOnSocket(settings.State)
 	if err == nil {
-		m.listeners = append(m.listeners, listener)
+		m.local = append(m.local, listener)
 	}
 	return err
 }
 
+func (m *apiModule) listenRemotely(ctx context.Context, settings *config.Config) error {
+	identity, err := loadIdentity(settings)
+	if err != nil {
+		return err
+	}
+	m.identity.Store(identity)
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", settings.Host.Listen)
+	if err != nil {
+		return fmt.Errorf("%w; set host.listen to another address, or to %q", err, config.ListenOff)
+	}
+	m.url = "https://" + listener.Addr().String()
+	m.remote = tls.NewListener(netutil.LimitListener(listener, remoteConnectionsMax), &tls.Config{
+		MinVersion:     tls.VersionTLS12,
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return m.identity.Load(), nil },
+	})
+	return nil
+}
+
 func (m *apiModule) Start(context.Context) error {
 	routes := m.server.Handler()
-	m.http = &http.Server{
-		Handler: http.HandlerFunc(func(reply http.ResponseWriter, request *http.Request) {
-			m.replying.RLock()
-			defer m.replying.RUnlock()
-			routes.ServeHTTP(reply, request)
-		}),
-		ConnContext: func(ctx context.Context, connection net.Conn) context.Context {
-			if peer, err := peerOf(connection); err == nil {
-				return server.WithCaller(ctx, userName(int(peer.Uid)))
-			}
-			return ctx
-		},
-		ReadHeaderTimeout: time.Minute,
-		ErrorLog:          slog.NewLogLogger(m.log.Handler(), slog.LevelError),
+	handler := http.HandlerFunc(func(reply http.ResponseWriter, request *http.Request) {
+		m.replying.RLock()
+		defer m.replying.RUnlock()
+		routes.ServeHTTP(reply, request)
+	})
+	log := slog.NewLogLogger(quietAboutStrangers{m.options.Log.Handler()}, slog.LevelError)
+	m.localServer = &http.Server{Handler: handler, ErrorLog: log, ReadHeaderTimeout: idleTimeout, ConnContext: withLocalUser}
+	m.remoteServer = &http.Server{
+		Handler: handler, ErrorLog: log, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: headerBytesMax,
 	}
-	for _, listener := range m.listeners {
-		go func() {
-			if err := m.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) && !errors.Is(err, net.ErrClosed) {
-				m.log.Error("the API has stopped listening", "error", err)
-			}
-		}()
+	for _, listener := range m.local {
+		go m.serve(m.localServer, listener)
+	}
+	if m.remote != nil {
+		go m.serve(m.remoteServer, m.remote)
+	}
+	if m.options.Purpose == Serve {
+		settings := m.options.Config
+		m.options.Log.Info("running", "version", m.options.Version, "url", m.url, "state", settings.State, "store", settings.Store)
 	}
 	return nil
+}
+
+func (m *apiModule) serve(s *http.Server, listener net.Listener) {
+	if err := s.Serve(listener); !errors.Is(err, http.ErrServerClosed) && !errors.Is(err, net.ErrClosed) {
+		m.options.Log.Error("the API has stopped listening", "error", err)
+	}
+}
+
+func withLocalUser(ctx context.Context, connection net.Conn) context.Context {
+	if peer, err := peerOf(connection); err == nil && isTrusted(peer) {
+		return server.WithLocalUser(ctx, userName(int(peer.Uid)))
+	}
+	return ctx
+}
+
+// quietAboutStrangers keeps port scanners from filling the log.
+type quietAboutStrangers struct{ slog.Handler }
+
+func (q quietAboutStrangers) Handle(ctx context.Context, record slog.Record) error {
+	if strings.HasPrefix(record.Message, "http: TLS handshake error") {
+		return nil
+	}
+	return q.Handler.Handle(ctx, record)
 }
 
 // Terminate does not use http.Server.Shutdown, which polls, and waits seconds for a connection that has sent nothing yet.
 // A client whose connection is cut repeats its request with the next host.
 func (m *apiModule) Terminate(context.Context) error {
-	for _, listener := range m.listeners {
-		_ = listener.Close()
+	for _, listener := range append(m.local, m.remote) {
+		if listener != nil {
+			_ = listener.Close()
+		}
 	}
-	if m.http == nil {
+	if m.localServer == nil {
 		return nil
 	}
-	cutOff := time.AfterFunc(replyGrace, func() { _ = m.http.Close() })
+	// Their listeners are closed already, which is all that they could complain of.
+	closeConnections := func() { _ = errors.Join(m.localServer.Close(), m.remoteServer.Close()) }
+	cutOff := time.AfterFunc(replyGrace, closeConnections)
 	defer cutOff.Stop()
 	m.replying.Lock()
 	defer m.replying.Unlock()
-	_ = m.http.Close() // its listeners are closed already
+	closeConnections()
 	return nil
 }

@@ -1,4 +1,5 @@
-// Package host puts a Holdfast together: the journal, the process queue and the API, started and stopped as modules.
+// Package host puts a Holdfast together: the journal, the process queue, the scheduler and the API, started and stopped
+// as modules.
 //
 // The process that has the journal open is the state directory's host, and serves a socket there for other commands.
 package host
@@ -9,20 +10,28 @@ import (
 	"errors"
 	"log/slog"
 	"net"
-	"os"
 	"runtime"
+	"sync"
 	"time"
 
 	"github.com/holdfast/holdfast/actors/backup"
 	"github.com/holdfast/holdfast/actors/entity"
 	"github.com/holdfast/holdfast/actors/job"
+	"github.com/holdfast/holdfast/actors/ledger"
+	"github.com/holdfast/holdfast/actors/module"
+	"github.com/holdfast/holdfast/actors/notify"
+	"github.com/holdfast/holdfast/actors/prune"
 	"github.com/holdfast/holdfast/actors/queue"
 	"github.com/holdfast/holdfast/actors/restore"
+	"github.com/holdfast/holdfast/actors/schedule"
+	"github.com/holdfast/holdfast/actors/verify"
 	"github.com/holdfast/holdfast/actors/workspace"
 	"github.com/holdfast/holdfast/config"
-	"github.com/holdfast/holdfast/events"
-	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/access"
 	"github.com/holdfast/holdfast/host/lifecycle"
+	"github.com/holdfast/holdfast/host/monitor"
+	"github.com/holdfast/holdfast/host/repository"
+	"github.com/holdfast/holdfast/host/secret"
 	"github.com/holdfast/holdfast/host/server"
 	"github.com/holdfast/holdfast/projections"
 )
@@ -33,14 +42,16 @@ type Purpose int
 const (
 	// ReadStore opens no journal.
 	ReadStore Purpose = iota
-	// ReadJobs reads the journal, and writes nothing to it.
-	ReadJobs
+	// ReadJournal reads the journal, and writes nothing to it.
+	ReadJournal
 	// RunAlone runs jobs on a journal in memory, for a store without its state.
 	RunAlone
 	// RunJobs runs one command's jobs, and those of the commands that attach to it.
 	RunJobs
-	// ManageJobs is RunJobs for a command that submits none, and so can use a host whatever its settings are.
-	ManageJobs
+	// Manage is RunJobs for a command that submits none, and so can use a host whatever its settings are.
+	Manage
+	// Serve is a daemon.
+	Serve
 )
 
 // Options say how to start a host.
@@ -49,72 +60,111 @@ type Options struct {
 	Purpose Purpose
 	Version string
 	Log     *slog.Logger
+
+	// A daemon also runs Modules, and tells Reloaded of the settings in force after each reload, refused or not.
+	Modules  *module.Registry
+	Reloaded func(settings *config.Config, refusal error)
 }
 
 // Host is a running host.
 type Host struct {
+	options Options
+	started time.Time
 	server  *server.Server
 	api     *apiModule
-	journal *events.Journal
+	monitor *monitor.Monitor
+
+	reloading sync.Mutex
+
+	mu      sync.Mutex
 	modules *lifecycle.Group
+	refused error
 }
 
 // Start starts a host. It fails with events.ErrLocked if it needs the journal and another process has that.
-func Start(ctx context.Context, options Options) (_ *Host, err error) {
-	settings := options.Config
-	h := &Host{server: &server.Server{
-		Host:   api.Host{Version: options.Version, PID: os.Getpid(), Config: api.Bytes(settings.File), Store: api.Bytes(settings.Store)},
-		Config: settings,
-	}}
-	if h.journal, err = openJournal(options); err != nil {
+func Start(ctx context.Context, options Options) (*Host, error) {
+	journal, err := openJournal(options)
+	if err != nil {
 		return nil, err
 	}
-	defer func() {
-		if err != nil && h.journal != nil {
-			err = errors.Join(err, h.journal.Close())
-		}
-	}()
-	h.server.Workspace = &workspace.Workspace{
-		HostName: settings.Host.Name, State: ownState(settings.State), Workers: fileWorkers(), Now: time.Now, Random: rand.Reader,
+	h := &Host{options: options, started: time.Now()}
+	h.server = &server.Server{Process: h, Journal: journal, Workspace: &workspace.Workspace{
+		HostName: options.Config.Host.Name, State: ownState(options.Config.State), Workers: fileWorkers(), Now: time.Now, Random: rand.Reader,
+	}}
+	h.api = newAPIModule(h.server, options)
+	if err := h.start(ctx); err != nil {
+		return nil, errors.Join(err, h.close())
 	}
-	h.api = newAPIModule(h.server, options.Log)
-	switch options.Purpose {
-	case ReadJobs:
-		folded, err := projections.ReadQueue(h.journal)
-		if err != nil {
-			return nil, err
-		}
-		h.server.Jobs = foldedQueue{folded}
-	case RunAlone, RunJobs, ManageJobs:
-		return h, h.startModules(ctx, options)
-	case ReadStore:
-	}
-	// A host that only reads has no modules, since their phases are events.
-	return h, h.api.Start(ctx)
+	return h, nil
 }
 
 // fileWorkers exceeds the processors, so that they have work while some workers wait for the disk.
 func fileWorkers() int { return min(max(8, 2*runtime.GOMAXPROCS(0)), 32) }
 
-func (h *Host) startModules(ctx context.Context, options Options) (err error) {
-	space := h.server.Workspace
-	space.HostID = h.journal.ID().String()
-	var kinds job.Registry
-	if err := kinds.Register(backup.Workflow(space), restore.Workflow(space)); err != nil {
+// start gives a host that only reads no modules, since their phases are events.
+func (h *Host) start(ctx context.Context) (err error) {
+	s, settings := h.server, h.options.Config
+	if s.Journal == nil {
+		if s.Repository, err = repository.New(settings, nil, nil); err != nil {
+			return err
+		}
+		return h.api.Start(ctx)
+	}
+	entities := entity.NewRuntime(s.Journal, entity.Environment{Log: h.options.Log})
+	s.Ledgers, s.Scheduler = ledger.New(entities), schedule.New(entities, s)
+	s.Workspace.HostID, s.Workspace.Reclaim = s.Journal.ID().String(), s.Reclaim
+	s.Workspace.Custody.Needed, s.Workspace.Custody.IsCurrent = s.NeededSnapshots, s.IsCurrent
+	if s.Repository, err = repository.New(settings, s.Journal, s.Ledgers); err != nil {
 		return err
 	}
-	entities := entity.NewRuntime(h.journal, entity.Environment{Log: options.Log})
-	engine, err := queue.New(entities, &kinds, queue.Options{Mode: queue.OneCommand, Workers: options.Config.Workers})
+	if s.Access, err = access.New(s.Journal, s.Ledgers, secret.In(settings.State), time.Now); err != nil {
+		return err
+	}
+	if h.options.Purpose != ReadJournal {
+		return h.startModules(ctx, entities)
+	}
+	folded, err := projections.ReadQueue(s.Journal)
 	if err != nil {
 		return err
 	}
-	h.server.Jobs, h.server.Engine, h.server.Journal = engine, engine, h.journal
-	if options.Purpose != RunAlone {
-		h.api.state = options.Config.State
+	s.Jobs = foldedQueue{folded}
+	return h.api.Start(ctx)
+}
+
+func (h *Host) startModules(ctx context.Context, entities *entity.Runtime) (err error) {
+	s, space := h.server, h.server.Workspace
+	var kinds job.Registry
+	recipients := func() []config.Notify { return h.settings().Notify }
+	if err := kinds.Register(
+		backup.Workflow(space), restore.Workflow(space), prune.Workflow(space), verify.Workflow(space), notify.Workflow(recipients, space.Now),
+	); err != nil {
+		return err
 	}
-	h.modules, err = lifecycle.Start(ctx, entities, lifecycle.Options{}, engine.Module(), h.api)
+	mode := queue.OneCommand
+	if h.options.Purpose == Serve {
+		mode, s.Metrics = queue.Daemon, monitor.NewMetrics()
+		if err := s.Repository.Adopt(ctx, h.options.Config); err != nil {
+			return err
+		}
+	}
+	if s.Engine, err = queue.New(entities, &kinds, queue.Options{Mode: mode, Workers: h.options.Config.Agent.Workers}); err != nil {
+		return err
+	}
+	s.Jobs = s.Engine
+	h.monitor = &monitor.Monitor{Runtime: entities, Engine: s.Engine, Settings: h.settings, Metrics: s.Metrics}
+
+	// The API starts last and stops first, so that it never leads to a module that is not running.
+	modules := []module.Module{s.Engine.Module(), h.monitor}
+	if h.options.Purpose == Serve {
+		modules = append(append(modules, s.Scheduler), h.options.Modules.Modules()...)
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.modules, err = lifecycle.Start(ctx, entities, lifecycle.Options{Queues: s.Engine.Messages()}, append(modules, h.api)...)
 	return err
 }
+
+func (h *Host) settings() *config.Config { return h.server.Repository.Current().Config }
 
 type foldedQueue struct{ *projections.Queue }
 
@@ -122,37 +172,48 @@ func (q foldedQueue) List(filter projections.Filter) (projections.Page, error) {
 	return q.Queue.List(filter), nil
 }
 
+func (q foldedQueue) Overview() (projections.Overview, error) { return q.Queue.Overview(), nil }
+
 // Dial connects to the host's API from within its own process.
 func (h *Host) Dial(ctx context.Context) (net.Conn, error) { return h.api.inProcess.dial(ctx) }
 
 // handOverAfter is how long a command whose own work is done stays for that of others, before one of them takes over.
 const handOverAfter = 3 * time.Second
 
-// Drain waits for the jobs that the host still has to run, unless another command is there to take them over.
+// Drain waits for the jobs that the host still has to run, and for the notices of how they went, unless another command
+// is there to take them over.
 func (h *Host) Drain(ctx context.Context) error {
-	for h.server.Engine != nil {
+	for engine := h.server.Engine; engine != nil; {
 		patience, cancel := context.WithTimeout(ctx, handOverAfter)
-		err := h.server.Engine.Drain(patience)
+		err := engine.Drain(patience)
 		cancel()
-		if !errors.Is(err, context.DeadlineExceeded) {
+		switch {
+		case errors.Is(err, context.DeadlineExceeded) && h.server.Followers() > 0:
+			return nil
+		case errors.Is(err, context.DeadlineExceeded):
+		case err != nil:
 			return err
-		}
-		if h.server.Followers() > 0 {
-			break
+		default:
+			if err := h.monitor.Announce(ctx); err != nil || engine.Idle() {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
 // Stop stops the host. Jobs that are running go on from their step under the next one.
-func (h *Host) Stop() (err error) {
-	if h.modules != nil {
-		err = h.modules.Stop(context.Background())
-	} else {
-		err = h.api.Terminate(context.Background())
+func (h *Host) Stop() error {
+	if h.modules == nil {
+		return errors.Join(h.api.Terminate(context.Background()), h.close())
 	}
-	if h.journal != nil {
-		err = errors.Join(err, h.journal.Close())
+	return errors.Join(h.modules.Stop(context.Background()), h.close())
+}
+
+func (h *Host) close() error {
+	s := h.server
+	if s.Journal == nil {
+		return nil
 	}
-	return err
+	return errors.Join(s.Scheduler.Close(context.Background()), s.Ledgers.Close(context.Background()), s.Journal.Close())
 }

@@ -19,6 +19,8 @@ const (
 	socketName  = "socket"
 )
 
+var errNoState = errors.New("there is no home directory to keep the state in; name a directory with --state")
+
 func openJournal(options Options) (*events.Journal, error) {
 	state := options.Config.State
 	switch {
@@ -27,13 +29,13 @@ func openJournal(options Options) (*events.Journal, error) {
 	case options.Purpose == RunAlone:
 		return events.OpenMemory()
 	case state == "":
-		return nil, errors.New("there is no home directory to keep the state in; name a directory with --state")
-	case options.Purpose != ReadJobs:
+		return nil, errNoState
+	case options.Purpose != ReadJournal:
 		if err := prepareState(state); err != nil {
 			return nil, err
 		}
 	}
-	return events.Open(filepath.Join(state, journalName), events.Options{ReadOnly: options.Purpose == ReadJobs, Log: options.Log})
+	return events.Open(filepath.Join(state, journalName), events.Options{ReadOnly: options.Purpose == ReadJournal, Log: options.Log})
 }
 
 // prepareState makes the state directory, private. One that already has other uses keeps its mode: all that Holdfast

@@ -23,11 +23,12 @@ type Queue struct {
 	position uint64
 	byID     map[string]*Summary
 	jobs     []*Summary // in order of submission
+	streaks  map[Subject]Streak
 }
 
 // NewQueue returns the queue as it was before the journal's first event.
 func NewQueue(journal *events.Journal) *Queue {
-	return &Queue{journal: journal, byID: map[string]*Summary{}}
+	return &Queue{journal: journal, byID: map[string]*Summary{}, streaks: map[Subject]Streak{}}
 }
 
 // ReadQueue folds a journal that no engine is working on. Any job that the
@@ -69,7 +70,9 @@ func (q *Queue) Apply(event events.Event) *Summary {
 	} else if job = q.byID[id]; job == nil {
 		return nil
 	}
-	job.Apply(event)
+	if job.Apply(event); event.Payload.Type() == events.TypeJobEnded {
+		q.noteEnd(job)
+	}
 	return job
 }
 

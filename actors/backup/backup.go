@@ -11,6 +11,7 @@ import (
 
 	"github.com/holdfast/holdfast/actors/job"
 	"github.com/holdfast/holdfast/actors/workspace"
+	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/storage/changelist"
 	"github.com/holdfast/holdfast/storage/scan"
 	"github.com/holdfast/holdfast/storage/snapshot"
@@ -26,12 +27,15 @@ func Key(dataset string) string { return "dataset/" + dataset }
 
 // Job is what a backup remembers.
 type Job struct {
+	workspace.Asked
 	Dataset string
 	Source  scan.Source
 	Store   workspace.Location
 	// FromDirectory says that the dataset is named after a directory and not configured, so its path must stay the same.
 	FromDirectory        bool
 	Reread, AcceptVolume bool
+	Guard                config.Guard
+	Keeping              workspace.Keeping
 
 	// HighestBefore is the dataset's highest number when the job began: a record of its own has a higher one.
 	HighestBefore uint64
@@ -47,6 +51,10 @@ type Result struct {
 	Changes        changelist.Counts
 	Unreadable     uint64
 	StoredBytes    uint64
+	// Held says that the guard has held the snapshot before.
+	Held bool
+	// Forgotten counts the snapshots that retention removed afterwards.
+	Forgotten int
 }
 
 // Workflow has no undos: packs without a record harm nothing, and the next backup reuses them.
@@ -55,7 +63,7 @@ func Workflow(in *workspace.Workspace) job.Workflow[Job] {
 	return job.Workflow[Job]{Kind: Kind, Version: 1, Steps: []job.Step[Job]{
 		{Name: "check", Do: s.check},
 		{Name: "capture", Do: s.capture},
-		{Name: "changelist", Do: s.changelist},
+		{Name: "retain", Do: s.retain},
 	}}
 }
 
@@ -84,6 +92,8 @@ func (s steps) capture(ctx context.Context, run *job.Run, j *Job) error {
 	record, err := opened.Adopt(j.Dataset, run.JobID, j.HighestBefore)
 	if record == nil && err == nil {
 		record, err = s.scan(ctx, run, j, opened)
+	} else if err == nil {
+		err = s.reviewAdopted(ctx, run, j, opened, record)
 	}
 	if err != nil {
 		return j.explain(err)
@@ -129,37 +139,34 @@ func (s steps) scan(ctx context.Context, run *job.Run, j *Job, opened *store.Sto
 	}
 	record.Dataset, record.Job, record.HostID, record.HostName = j.Dataset, run.JobID, s.HostID, s.HostName
 	record.Time, record.Consistency = began, store.ConsistencyNone
+	if err := writer.Flush(); err != nil {
+		return nil, err
+	}
+	if err := s.review(ctx, run, j, writer.Reader, previous, record); err != nil {
+		return nil, err
+	}
 	err = writer.Commit(record)
 	j.Result.StoredBytes = writer.Written()
 	return record, err
 }
 
-// changelist counts the changes. Damage to the snapshot before is no fault of this one, and does not fail the job.
-func (s steps) changelist(ctx context.Context, run *job.Run, j *Job) error {
-	j.Result.Changes = changelist.Counts{Added: j.Result.Totals.Entries()}
-	if j.Result.Parent == 0 {
+// retain applies the dataset's keep. The snapshot has been taken, so a failure here is only a warning, and the next
+// backup tries again.
+func (s steps) retain(ctx context.Context, run *job.Run, j *Job) error {
+	if j.Keeping.Policy.KeepsAll() {
 		return nil
 	}
-	counts, err := s.count(ctx, j)
-	if errors.Is(err, store.ErrDamaged) || errors.Is(err, snapshot.ErrNotFound) {
-		run.Message(slog.LevelWarn, fmt.Sprintf("everything counts as added, because the snapshot before cannot be read: %v", err))
-		return nil
+	opened, err := s.Open(j.Store)
+	if err == nil {
+		_, j.Result.Forgotten, err = s.Custody.Retain(opened, j.Store, j.Keeping)
 	}
-	j.Result.Changes = counts
-	return err
-}
-
-func (s steps) count(ctx context.Context, j *Job) (changelist.Counts, error) {
-	after, err := s.Read(ctx, j.Store, store.SnapshotName(j.Dataset, j.Result.Number))
+	if j.Result.Forgotten > 0 || run.Resumed {
+		err = errors.Join(err, s.Reclaim(context.WithoutCancel(ctx), j.Store))
+	}
 	if err != nil {
-		return changelist.Counts{}, err
+		run.Message(slog.LevelWarn, "old snapshots were not pruned: "+err.Error())
 	}
-	defer after.Close()
-	before, err := snapshot.Load(after.Store(), j.Dataset, j.Result.Parent)
-	if err != nil {
-		return changelist.Counts{}, err
-	}
-	return changelist.Count(ctx, after.Reader, &before.Top, &after.Top, s.Scratch())
+	return nil
 }
 
 // NameTaken is the error for a directory whose name is that of a dataset with other paths.

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"io"
@@ -56,6 +57,13 @@ func NewID(random io.Reader) (string, error) {
 		return "", fmt.Errorf("make a job id: %w", err)
 	}
 	return hex.EncodeToString(id[:]), nil
+}
+
+// DerivedID returns the same id for the same parts, which makes a request that has
+// a name of its own safe to repeat.
+func DerivedID(parts ...string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
+	return hex.EncodeToString(sum[:idBytes])
 }
 
 // CheckID returns an error unless NewID could have returned id.

@@ -60,10 +60,35 @@ type Host interface {
 	// After sends the module itself a message after delay, unless cancel is
 	// called or the host terminates first.
 	After(delay time.Duration, message Message) (cancel func(), err error)
+
+	// CreateQueue makes a durable queue, whose messages go to handle. It can be
+	// called only while configuring. The name is unique in a host.
+	CreateQueue(name string, handle Handler) error
+	// CreateStub returns the means to post to a queue of any module. It can be
+	// called only while configuring. A queue that nobody creates stops the host.
+	CreateStub(queue string) (Stub, error)
 }
 
-// A Message passes between modules, in memory. Work that must outlast the
-// process is a job.
+// A Handler is given the messages of a durable queue one at a time, in the order
+// posted, and each at least once. After an error or a crash it is given the same
+// one again, with back-off; "holdfast jobs" shows why, and can abort the message.
+type Handler func(ctx context.Context, delivery Delivery) error
+
+// A Delivery is a message from a durable queue.
+type Delivery struct {
+	// ID is the same each time that the message is delivered.
+	ID string
+	Message
+}
+
+// A Stub posts to a durable queue. It is open from initialisation until
+// termination, and safe for concurrent use.
+type Stub interface {
+	// Post returns once the message is durable.
+	Post(ctx context.Context, message Message) error
+}
+
+// A Message passes between modules: in memory by Host.Post, or durably by a Stub.
 type Message struct {
 	From  string // set by the host
 	Topic string
@@ -81,6 +106,7 @@ const (
 var (
 	ErrTerminated = errors.New("the host has terminated")
 	ErrLimit      = errors.New("over the limit")
+	ErrPhase      = errors.New("not allowed in this phase")
 )
 
 // Base is a Module, all but its name, that does nothing and is always ready.

@@ -52,6 +52,8 @@ var (
 	// ErrStalled means that a job is not lost, but cannot go on for now: the
 	// journal refuses its events, or a one-command host has given up on an undo.
 	ErrStalled = errors.New("stalled")
+	// ErrFull means that the queue has LengthMax jobs.
+	ErrFull = errors.New("the queue has a million unfinished jobs; wait for them, or abort some")
 	// ErrInvalid marks a request that could never be carried out.
 	ErrInvalid = errors.New("invalid job")
 )

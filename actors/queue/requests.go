@@ -14,6 +14,8 @@ import (
 const (
 	// LabelBytesMax bounds a request's dataset, key and caller.
 	LabelBytesMax = 4096
+	// LengthMax bounds the jobs that are queued, running or waiting.
+	LengthMax = 1_000_000
 	// batchMax is how many jobs Abort and Retry ask at once, to share syncs.
 	batchMax = 512
 )
@@ -43,6 +45,9 @@ func (e *Engine) Submit(ctx context.Context, request Request) (id string, err er
 	if max(len(request.Dataset), len(request.Key), len(request.Caller)) > LabelBytesMax {
 		return "", fmt.Errorf("%w: its dataset, key or caller is longer than %d bytes", ErrInvalid, LabelBytesMax)
 	}
+	if e.length() >= LengthMax {
+		return "", ErrFull
+	}
 	if request.Caller != "" {
 		ctx = entity.WithCaller(ctx, request.Caller)
 	}
@@ -51,6 +56,12 @@ func (e *Engine) Submit(ctx context.Context, request Request) (id string, err er
 		return "", err
 	}
 	return id, e.Claim(id)
+}
+
+func (e *Engine) length() int {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return len(e.schedule.slots)
 }
 
 // Claim brings a job, and the others of its ordering key, into the scope of a
@@ -118,6 +129,16 @@ func (e *Engine) List(filter projections.Filter) (projections.Page, error) {
 	return e.queue.List(filter), nil
 }
 
+// Overview sums up the queue.
+func (e *Engine) Overview() (projections.Overview, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if err := e.advance(); err != nil {
+		return projections.Overview{}, err
+	}
+	return e.queue.Overview(), nil
+}
+
 // find looks a job up as the journal has it now. It needs e.mu.
 func (e *Engine) find(id string) (projections.Summary, error) {
 	if err := e.advance(); err != nil {
@@ -127,7 +148,8 @@ func (e *Engine) find(id string) (projections.Summary, error) {
 }
 
 func (e *Engine) ask(ctx context.Context, id string, message job.Message) error {
-	if e.stopping() {
+	// Work can be queued until termination. It then runs under the next engine.
+	if _, isSubmit := message.(job.Submit); !isSubmit && e.stopping() {
 		return ErrStopped
 	}
 	if _, err := e.jobs.Ask(ctx, id, message); err != nil {

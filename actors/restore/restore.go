@@ -16,6 +16,7 @@ const Kind = "restore"
 
 // Job is what a restore remembers.
 type Job struct {
+	workspace.Asked
 	// Snapshot is NAME@N, so that it is the same one after an interruption.
 	Snapshot string
 	Request  files.Request

@@ -31,6 +31,16 @@ type Workspace struct {
 	Random io.Reader
 	// Disk stands in for the file system under stores, if not nil.
 	Disk vfs.FS
+
+	Custody Custody
+	// Reclaim sees to it that the space of forgotten snapshots is given back.
+	Reclaim func(context.Context, Location) error
+}
+
+// Asked is part of the data of each job that a request can start.
+type Asked struct {
+	// Digest tells a request that is repeated from another that reuses its idempotency key.
+	Digest string
 }
 
 // Location says which store a job works on. The job keeps it, so that it ends in the store where it began.

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/holdfast/holdfast/storage/exclude"
+	"github.com/holdfast/holdfast/host/client"
 )
 
 // exactly checks a command's arguments against their names, where "[NAME]" is optional and "[NAME...]" any number.
@@ -61,11 +61,6 @@ func refuseUnknownTopics(root *cobra.Command) {
 	}
 }
 
-func checkExclude(pattern string) error {
-	_, err := exclude.Compile([]string{pattern})
-	return err
-}
-
 // optional returns an argument, or "" if it was left out.
 func optional(args []string, index int) string {
 	if index < len(args) {
@@ -77,6 +72,18 @@ func optional(args []string, index int) string {
 // parseInto reads a flag as the configuration reads the same setting.
 func parseInto(value encoding.TextUnmarshaler) func(string) error {
 	return func(text string) error { return value.UnmarshalText([]byte(text)) }
+}
+
+// hostPath returns a path as the host is to be told it.
+func hostPath(c *client.Client, path string) (string, error) {
+	switch {
+	case !c.IsRemote():
+		return absolute(path)
+	case !filepath.IsAbs(path):
+		return "", usageError("%q is a path on the server, and must be absolute", path)
+	default:
+		return filepath.Clean(path), nil
+	}
 }
 
 // absolute is filepath.Abs, except that ".." leads where the kernel takes it, also after a link.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -75,6 +76,9 @@ func noteEarlierBackups(ctx context.Context, c *client.Client, dataset string) {
 
 // backupSource tells a dataset from a directory. A configured name wins over a directory of that name here.
 func backupSource(ctx context.Context, c *client.Client, argument, name string) (dataset string, directory api.Bytes, err error) {
+	if c.IsRemote() && name == "" && !strings.Contains(argument, "/") {
+		return argument, "", nil
+	}
 	if name == "" && config.CheckDatasetName(argument) == nil {
 		known, err := c.Dataset(ctx, argument)
 		if err != nil && !client.HasStatus(err, http.StatusNotFound) {
@@ -89,7 +93,7 @@ func backupSource(ctx context.Context, c *client.Client, argument, name string) 
 			return "", "", fmt.Errorf("%q does not exist here, and no dataset has that name", argument)
 		}
 	}
-	path, err := absolute(argument)
+	path, err := hostPath(c, argument)
 	dataset = cmp.Or(name, snapshot.RootName(path))
 	if err == nil && name == "" && config.CheckDatasetName(dataset) != nil {
 		err = usageError("%q cannot be the name of a dataset; give it one with --name", dataset)
@@ -104,9 +108,13 @@ func (a *app) printBackup(j api.JobDetail) error {
 		if made.MetadataOnly {
 			size += " (metadata only)"
 		}
-		return fmt.Sprintf("%s: %s added, %s modified, %s removed, %s renamed\n%s, %s; %s newly stored, in %s",
+		var pruned string
+		if made.Forgotten > 0 {
+			pruned = "; pruned " + count(uint64(made.Forgotten), "old snapshot", "old snapshots")
+		}
+		return fmt.Sprintf("%s: %s added, %s modified, %s removed, %s renamed\n%s, %s; %s newly stored, in %s%s",
 			made.Snapshot, number(made.Added), number(made.Modified), number(made.Removed), number(made.Renamed),
-			count(made.Files, "file", "files"), size, humanize.IBytes(made.StoredBytes), elapsed(j.Started, j.Ended))
+			count(made.Files, "file", "files"), size, humanize.IBytes(made.StoredBytes), elapsed(j.Started, j.Ended), pruned)
 	}); err != nil || made.Unreadable == 0 {
 		return err
 	}

@@ -91,7 +91,7 @@ func (a *app) completeSnapshots(snapshots int) cobra.CompletionFunc {
 }
 
 func (a *app) completeJobs(command *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-	return a.candidates(command, host.ReadJobs, typed, func(ctx context.Context, c *client.Client, offer func(string) error) error {
+	return a.candidates(command, host.ReadJournal, typed, func(ctx context.Context, c *client.Client, offer func(string) error) error {
 		jobs, err := c.Jobs(ctx, api.JobFilter{})
 		for _, j := range slices.Backward(jobs) {
 			if err := offer(j.Job); err != nil {

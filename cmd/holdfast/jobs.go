@@ -28,17 +28,9 @@ func (a *app) jobsList(name, short string) *cobra.Command {
 		Use:   name,
 		Short: short,
 		Args:  cobra.NoArgs,
-		RunE: a.with(host.ReadJobs, func(ctx context.Context, c *client.Client, _ []string) error {
-			jobs, err := c.Jobs(ctx, filter)
-			if err != nil {
-				return err
-			}
-			// A pager must not keep the journal from other commands.
-			if err := c.Close(ctx); err != nil {
-				return err
-			}
-			return a.printJobs(jobs)
-		}),
+		RunE: show(a, host.ReadJournal, func(ctx context.Context, c *client.Client, _ []string) ([]api.Job, error) {
+			return c.Jobs(ctx, filter)
+		}, a.printJobs),
 	}
 	addFilterFlags(command, &filter)
 	return command
@@ -58,7 +50,7 @@ func addFilterFlags(command *cobra.Command, filter *api.JobFilter) {
 	})
 	flags.StringVar(&filter.Kind, "kind", "", "only jobs of this `KIND`, such as backup or restore")
 	flags.StringVar(&filter.Dataset, "dataset", "", "only jobs of this `DATASET`")
-	_ = command.RegisterFlagCompletionFunc("kind", cobra.FixedCompletions([]string{"backup", "restore"}, cobra.ShellCompDirectiveNoFileComp))
+	_ = command.RegisterFlagCompletionFunc("kind", cobra.FixedCompletions([]string{"backup", "restore", "prune", "verify", "notify"}, cobra.ShellCompDirectiveNoFileComp))
 	_ = command.RegisterFlagCompletionFunc("dataset", cobra.NoFileCompletions)
 	_ = command.RegisterFlagCompletionFunc("status", cobra.FixedCompletions(statuses, cobra.ShellCompDirectiveNoFileComp))
 }
@@ -76,14 +68,9 @@ func (a *app) jobsShow() *cobra.Command {
 		Long:              "Show a job's steps, messages and result. The start of a job's id is enough.",
 		Args:              exactly("JOB"),
 		ValidArgsFunction: a.completeJobs,
-		RunE: a.with(host.ReadJobs, func(ctx context.Context, c *client.Client, args []string) error {
-			j, err := c.Job(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			if err := c.Close(ctx); err != nil {
-				return err
-			}
+		RunE: show(a, host.ReadJournal, func(ctx context.Context, c *client.Client, args []string) (api.JobDetail, error) {
+			return c.Job(ctx, args[0])
+		}, func(j api.JobDetail) error {
 			if err := emit(a, j, func() string { return jobText(j) }); err != nil || a.json {
 				return err
 			}

@@ -19,6 +19,8 @@ import (
 type jobChoice struct {
 	filter api.JobFilter
 	all    bool
+	// spared is a kind that a filter takes in only by naming it.
+	spared string
 }
 
 func (choice *jobChoice) addTo(command *cobra.Command) {
@@ -43,7 +45,9 @@ func (choice *jobChoice) ids(ctx context.Context, c *client.Client, named []stri
 	}
 	jobs, err := c.Jobs(ctx, choice.filter)
 	for _, j := range jobs {
-		ids = append(ids, j.Job)
+		if j.Kind != choice.spared || choice.filter.Kind != "" {
+			ids = append(ids, j.Job)
+		}
 	}
 	if err == nil && len(ids) == 0 {
 		note("No job matches.")
@@ -52,13 +56,14 @@ func (choice *jobChoice) ids(ctx context.Context, c *client.Client, named []stri
 }
 
 func (a *app) jobsRetry() *cobra.Command {
-	var choice jobChoice
+	// An old restore would overwrite whatever has been done in its target since.
+	choice := jobChoice{spared: "restore"}
 	command := &cobra.Command{
 		Use:               "retry [JOB...]",
 		Short:             "Go on with jobs that failed, were interrupted or aborted, or are waiting or paused",
-		Long:              "Go on with jobs, and wait for them. A filter leaves out aborted jobs unless --status names them.",
+		Long:              "Go on with jobs, and wait for them. A filter leaves out aborted jobs and restores, unless it names them.",
 		ValidArgsFunction: a.completeJobs,
-		RunE: a.with(host.ManageJobs, func(ctx context.Context, c *client.Client, args []string) error {
+		RunE: a.with(host.Manage, func(ctx context.Context, c *client.Client, args []string) error {
 			ids, err := choice.ids(ctx, c, args, "failed", "queued", "waiting", "paused")
 			if err != nil {
 				return err
@@ -85,7 +90,7 @@ func (a *app) jobsAbort() *cobra.Command {
 		Short:             "End jobs, and undo what they have begun",
 		Example:           "  holdfast jobs abort --status waiting --dataset projects",
 		ValidArgsFunction: a.completeJobs,
-		RunE: a.with(host.ManageJobs, func(ctx context.Context, c *client.Client, args []string) error {
+		RunE: a.with(host.Manage, func(ctx context.Context, c *client.Client, args []string) error {
 			ids, err := choice.ids(ctx, c, args, "queued", "running", "waiting", "paused")
 			if err != nil {
 				return err

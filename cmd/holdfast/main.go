@@ -92,7 +92,8 @@ func exitStatus(err error) int {
 		return own.status
 	}
 	switch {
-	case errors.As(err, new(*config.Error)), client.HasStatus(err, http.StatusBadRequest), client.HasStatus(err, http.StatusUnprocessableEntity):
+	case errors.As(err, new(*config.Error)), errors.Is(err, client.ErrRemote),
+		client.HasStatus(err, http.StatusBadRequest), client.HasStatus(err, http.StatusUnprocessableEntity):
 		return exitUsage
 	case errors.As(err, new(*client.IncompleteError)):
 		return exitIncomplete

@@ -33,7 +33,7 @@ DIR takes the place of the dataset's directory. If the dataset has several, each
 				return errors.New("--to DIR is missing")
 			}
 			return a.connected(command.Context(), a.restorePurpose(dryRun), func(ctx context.Context, c *client.Client) error {
-				target, err := absolute(to)
+				target, err := hostPath(c, to)
 				if err != nil {
 					return err
 				}

@@ -2,29 +2,36 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/host"
 	"github.com/holdfast/holdfast/host/client"
+	"github.com/holdfast/holdfast/storage/exclude"
 )
 
 // app is what all commands share: the global flags, and the output.
 type app struct {
 	flags config.Flags
 	json  bool
+	// The daemon to use in place of this machine's host.
+	server, tokenFile, caFile string
+	// anonymous says that the command logs in, and so needs no token.
+	anonymous bool
 	// parsed says that the command line was understood, so that an error is no longer one of usage.
 	parsed bool
 	out    *bufio.Writer
 }
 
 func newApp() *app {
-	return &app{flags: config.Flags{CheckExclude: checkExclude}, out: bufio.NewWriterSize(os.Stdout, 64<<10)}
+	return &app{flags: config.Flags{CheckExclude: exclude.Check}, out: bufio.NewWriterSize(os.Stdout, 64<<10)}
 }
 
 func (a *app) root() *cobra.Command {
@@ -45,7 +52,25 @@ Exit status: 0 done; 1 failed; 2 wrong usage or configuration; 3 done, but some 
 	flags.StringVar(&a.flags.State, "state", "", "keep the journal and the cache in `DIR` (HOLDFAST_STATE)")
 	flags.StringVar(&a.flags.Store, "store", "", "keep the snapshots in `DIR` (default: store/ in the state directory)")
 	flags.BoolVar(&a.json, "json", false, "print one JSON object a line")
-	root.AddCommand(a.backup(), a.snapshots(), a.diff(), a.ls(), a.cat(), a.export(), a.restore(), a.verify(), a.jobs(), a.version())
+	flags.StringVar(&a.server, "server", os.Getenv("HOLDFAST_SERVER"), "use the daemon at `URL` (HOLDFAST_SERVER)")
+	flags.StringVar(&a.tokenFile, "token-file", os.Getenv("HOLDFAST_TOKEN_FILE"), "show the server the token in `FILE` (HOLDFAST_TOKEN_FILE)")
+	flags.StringVar(&a.caFile, "ca-file", os.Getenv("HOLDFAST_CA_FILE"), "also trust a server with a certificate from `FILE` (HOLDFAST_CA_FILE)")
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Snapshots:", []*cobra.Command{a.backup(), a.snapshots(), a.diff(), a.ls(), a.cat(), a.export(), a.restore(), a.verify()}},
+		{"Retention:", []*cobra.Command{a.prune(), a.forget(), a.hold(), a.release()}},
+		{"The daemon:", []*cobra.Command{a.serve(), a.status(), a.wait(), a.jobs(), a.schedules()}},
+		{"Settings:", []*cobra.Command{a.datasets(), a.profiles(), a.config(), a.access()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, command := range group.commands {
+			command.GroupID = group.title
+			root.AddCommand(command)
+		}
+	}
+	root.AddCommand(a.version())
 	refuseUnknownTopics(root)
 	return root
 }
@@ -62,11 +87,7 @@ func (a *app) with(purpose host.Purpose, act action) func(*cobra.Command, []stri
 
 func (a *app) connected(ctx context.Context, purpose host.Purpose, act func(context.Context, *client.Client) error) error {
 	a.parsed = true
-	settings, err := config.Load(a.flags)
-	if err != nil {
-		return err
-	}
-	c, err := client.Connect(ctx, host.Options{Config: settings, Purpose: purpose, Version: version, Log: slog.New(plainLog{})})
+	c, err := a.connect(ctx, purpose)
 	if err != nil {
 		return err
 	}
@@ -83,4 +104,46 @@ func (a *app) connected(ctx context.Context, purpose host.Purpose, act func(cont
 		return flushErr
 	}
 	return err
+}
+
+func (a *app) connect(ctx context.Context, purpose host.Purpose) (*client.Client, error) {
+	if a.server != "" {
+		return a.connectRemote(ctx)
+	}
+	settings, err := config.Load(a.flags)
+	if err != nil {
+		settings, err = a.daemonSettings(err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return client.Connect(ctx, host.Options{Config: settings, Purpose: purpose, Version: version, Log: slog.New(plainLog{})})
+}
+
+// daemonSettings finds a daemon that runs on with its old settings while its file is broken. That is when an
+// administrator most wants its status, or a restore.
+func (a *app) daemonSettings(broken error) (*config.Config, error) {
+	settings, err := config.Salvage(a.flags)
+	if err != nil || !host.HasDaemon(settings.State) {
+		return nil, broken
+	}
+	note("warning: %v", broken)
+	return settings, nil
+}
+
+func (a *app) connectRemote(ctx context.Context) (*client.Client, error) {
+	remote := client.Remote{URL: a.server, AuthorityFile: a.caFile}
+	switch {
+	case a.flags.Store != "":
+		return nil, usageError("--store cannot be used with --server, which has its own")
+	case a.anonymous:
+	case a.tokenFile == "":
+		return nil, usageError("--server needs --token-file")
+	default:
+		text, err := readSecret(a.tokenFile)
+		if remote.Token = strings.TrimSpace(text); err != nil || remote.Token == "" {
+			return nil, usageError("read the token: %w", cmp.Or(err, errors.New(a.tokenFile+" is empty")))
+		}
+	}
+	return client.ConnectRemote(ctx, remote)
 }

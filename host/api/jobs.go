@@ -1,14 +1,20 @@
 package api
 
-import "time"
+import (
+	"time"
+
+	"github.com/holdfast/holdfast/config"
+)
 
 // Host describes the process that answers.
 type Host struct {
-	Version string `json:"version"`
-	PID     int    `json:"pid"`
-	Daemon  bool   `json:"daemon" doc:"False for a host that was started for one command."`
-	Config  Bytes  `json:"config"`
-	Store   Bytes  `json:"store"`
+	Version string    `json:"version"`
+	PID     int       `json:"pid"`
+	Daemon  bool      `json:"daemon" doc:"False for a host that was started for one command."`
+	Config  Bytes     `json:"config"`
+	Store   Bytes     `json:"store"`
+	URL     string    `json:"url,omitempty" doc:"Where the daemon's HTTPS API listens."`
+	Started time.Time `json:"started"`
 }
 
 // BackupRequest asks for a snapshot.
@@ -61,10 +67,12 @@ type Job struct {
 // JobDetail is all that is known of a job.
 type JobDetail struct {
 	Job
-	Steps    []Step         `json:"steps"`
-	Messages []Message      `json:"messages"`
-	Backup   *BackupResult  `json:"backup,omitempty"`
-	Restore  *RestoreResult `json:"restore,omitempty"`
+	Steps    []Step          `json:"steps"`
+	Messages []Message       `json:"messages"`
+	Backup   *BackupResult   `json:"backup,omitempty"`
+	Restore  *RestoreResult  `json:"restore,omitempty"`
+	Prune    *PruneResult    `json:"prune,omitempty"`
+	Settings *BackupSettings `json:"settings,omitempty" doc:"What a backup was submitted with."`
 }
 
 // Step is the history of one of a job's steps.
@@ -99,7 +107,22 @@ type BackupResult struct {
 	StoredBytes uint64 `json:"stored_bytes" doc:"What the store grew by."`
 	Store       Bytes  `json:"store"`
 
-	MetadataOnly bool `json:"metadata_only,omitempty" doc:"No contents were stored."`
+	MetadataOnly bool   `json:"metadata_only,omitempty" doc:"No contents were stored."`
+	Held         string `json:"held,omitempty" doc:"The snapshot before, if the guard has held it."`
+	Forgotten    int    `json:"forgotten" doc:"Snapshots that retention removed afterwards."`
+}
+
+// BackupSettings are the settings that a backup job keeps.
+type BackupSettings struct {
+	Paths         []Bytes      `json:"paths"`
+	Exclude       []Bytes      `json:"exclude,omitempty"`
+	OneFileSystem bool         `json:"one_file_system"`
+	MetadataOnly  bool         `json:"metadata_only"`
+	Atime         bool         `json:"atime"`
+	ReadLimit     uint64       `json:"read_limit"`
+	Keep          config.Keep  `json:"keep"`
+	Guard         config.Guard `json:"guard"`
+	Store         Bytes        `json:"store"`
 }
 
 // RestoreResult counts what a restore did.

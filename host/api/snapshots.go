@@ -9,13 +9,6 @@ type Totals struct {
 	Bytes       uint64 `json:"bytes"`
 }
 
-// Dataset is a dataset that is configured, or that the store has snapshots of.
-type Dataset struct {
-	Dataset    string  `json:"dataset"`
-	Paths      []Bytes `json:"paths"`
-	Configured bool    `json:"configured"`
-}
-
 // Snapshot describes a snapshot.
 type Snapshot struct {
 	Snapshot    string    `json:"snapshot"`
@@ -29,6 +22,41 @@ type Snapshot struct {
 	Host         string  `json:"host,omitempty"`
 	Job          string  `json:"job,omitempty"`
 	Error        string  `json:"error,omitempty" doc:"Why its record cannot be read."`
+	Hold         *Hold   `json:"hold,omitempty"`
+}
+
+// Hold keeps a snapshot until somebody releases it.
+type Hold struct {
+	Time   time.Time `json:"time,omitzero"`
+	By     string    `json:"by,omitempty"`
+	Reason string    `json:"reason,omitempty"`
+	Guard  bool      `json:"guard,omitempty" doc:"Holdfast placed it because of a large change."`
+}
+
+// HoldRequest asks for a hold.
+type HoldRequest struct {
+	Reason string `json:"reason,omitempty" maxLength:"1000"`
+}
+
+// Decision is what has become of a snapshot, or would.
+type Decision struct {
+	Snapshot string `json:"snapshot"`
+	Action   string `json:"action" enum:"keep,remove,hold,release"`
+	Reason   string `json:"reason"`
+}
+
+// PruneRequest asks for retention to be applied, and the space given back.
+type PruneRequest struct {
+	Job     string `json:"job,omitempty" pattern:"^[0-9a-f]{16}$" doc:"An id for the job. Repeating the request with it starts no second job."`
+	Dataset string `json:"dataset,omitempty" doc:"Without one, all."`
+}
+
+// PruneResult is what a prune did.
+type PruneResult struct {
+	Decisions  []Decision `json:"decisions" doc:"The first 3,000."`
+	Kept       int        `json:"kept"`
+	Removed    int        `json:"removed"`
+	FreedBytes uint64     `json:"freed_bytes"`
 }
 
 // Entry describes a file, directory or link in a snapshot.

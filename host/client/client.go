@@ -1,7 +1,7 @@
 // Package client is a command's side of the API.
 //
-// It attaches to the process that is the state directory's host or, if there is none, starts a host within this one.
-// When the host goes away it does so again, so any number of commands can run at once and end in any order.
+// On the machine, it attaches to the process that is the state directory's host or, if there is none, starts a host
+// within this one. When the host goes away it does so again, so any number of commands can run at once and end in any order.
 package client
 
 import (
@@ -23,6 +23,8 @@ const (
 	connectPauseMax = 200 * time.Millisecond
 	// explainAfter is how long a command waits for a host before it says so.
 	explainAfter = 2 * time.Second
+	// daemonPatience is how long a command waits for a daemon's host to start, before it does without.
+	daemonPatience = 10 * time.Second
 	// handOversMax is how many hosts in a row may go away under one request.
 	handOversMax = 1000
 )
@@ -30,11 +32,12 @@ const (
 // Client is a connection to a host. It is not safe for concurrent use.
 type Client struct {
 	options host.Options
-	http    *http.Client
+	http    connection
 	own     *host.Host // nil while attached to another process
+	remote  bool
 }
 
-// Connect finds or starts a host.
+// Connect finds or starts a host on this machine.
 func Connect(ctx context.Context, options host.Options) (*Client, error) {
 	c := &Client{options: options}
 	if err := c.connect(ctx); err != nil {
@@ -43,74 +46,117 @@ func Connect(ctx context.Context, options host.Options) (*Client, error) {
 	return c, nil
 }
 
+// errPassOver means that the process which is there is of no use to this command.
+var errPassOver = errors.New("not this host")
+
 func (c *Client) connect(ctx context.Context) error {
-	explain := time.AfterFunc(explainAfter, func() {
-		c.options.Log.Info("waiting for another holdfast command that uses " + c.options.Config.State)
-	})
+	state, purpose := c.options.Config.State, c.options.Purpose
+	explain := time.AfterFunc(explainAfter, func() { c.options.Log.Info("waiting for another holdfast process that uses " + state) })
 	defer explain.Stop()
-	for pause := connectPauseMin; ; pause = min(2*pause, connectPauseMax) {
-		if c.attach(ctx) {
-			return nil
+	began := time.Now()
+	for delay := connectPauseMin; ; delay = min(2*delay, connectPauseMax) {
+		// A host for one command may end at any moment, so one that needs no journal does not depend on it.
+		hasDaemon, err := purpose != host.RunAlone && host.HasDaemon(state), errPassOver
+		if hasDaemon || purpose != host.ReadStore && purpose != host.RunAlone {
+			err = c.attach(ctx)
 		}
-		own, err := host.Start(ctx, c.options)
-		if err == nil {
-			c.own, c.http = own, newHTTPClient(own.Dial)
-		}
-		if !errors.Is(err, events.ErrLocked) {
+		switch {
+		case errors.Is(err, ErrHostGone) && hasDaemon && time.Since(began) < daemonPatience:
+		case errors.Is(err, ErrHostGone), errors.Is(err, errPassOver):
+			if err := c.startOwn(ctx); !errors.Is(err, events.ErrLocked) {
+				return err
+			}
+		default:
 			return err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := pause(ctx, delay); err != nil {
+			return err
 		}
 	}
 }
 
-// attach says whether another process is there to do this command's work. One that was started with other settings is
-// not, and the command waits for its turn.
-func (c *Client) attach(ctx context.Context) bool {
-	settings := c.options.Config
-	if c.options.Purpose == host.ReadStore || c.options.Purpose == host.RunAlone {
-		return false
+func (c *Client) startOwn(ctx context.Context) (err error) {
+	if c.own, err = host.Start(ctx, c.options); err == nil {
+		c.http = localConnection(c.own.Dial)
 	}
-	over := newHTTPClient(host.NewSocketDialer(settings.State).Dial)
+	return err
+}
+
+func (c *Client) attach(ctx context.Context) error {
+	over := localConnection(host.NewSocketDialer(c.options.Config.State).Dial)
 	var other api.Host
-	answered := exchange(ctx, over, get("/v1/host", nil), into(&other)) == nil
-	alike := other.Version == c.options.Version && string(other.Config) == settings.File && string(other.Store) == settings.Store
-	if !answered || !alike && c.options.Purpose == host.RunJobs {
+	err := exchange(ctx, over, get("/v1/host", nil), into(&other))
+	if err == nil {
+		err = c.suits(other)
+	}
+	if err != nil {
 		over.CloseIdleConnections()
-		return false
+		return err
 	}
 	c.http = over
-	return true
+	return nil
+}
+
+// suits returns nil if a host can do this command's work. A daemon's settings hold wherever the command names none of
+// its own. Another command's must be the same, or else this one waits for its turn.
+func (c *Client) suits(other api.Host) error {
+	settings, purpose := c.options.Config, c.options.Purpose
+	sameStore, sameFile := string(other.Store) == settings.Store, string(other.Config) == settings.File
+	switch {
+	case !other.Daemon && (purpose == host.ReadStore || purpose == host.RunJobs && (!sameStore || !sameFile || other.Version != c.options.Version)):
+		return errPassOver
+	case !other.Daemon, sameStore, settings.Flags.Store == "" && (sameFile || settings.File == ""):
+		return nil
+	case purpose == host.ReadStore:
+		return errPassOver
+	default:
+		return fmt.Errorf("the daemon on %s uses the store %s, not %s; name another state directory with --state", settings.State, other.Store, settings.Store)
+	}
 }
 
 // KeepsJobs says whether a job outlasts this command. With a store alone there is no journal to keep it in.
 func (c *Client) KeepsJobs() bool { return c.options.Purpose != host.RunAlone }
 
-func newHTTPClient(dial func(context.Context) (net.Conn, error)) *http.Client {
-	return &http.Client{Transport: &http.Transport{
+// IsRemote says that the host's paths are not this machine's.
+func (c *Client) IsRemote() bool { return c.remote }
+
+func localConnection(dial func(context.Context) (net.Conn, error)) connection {
+	return connection{base: "http://holdfast", Client: &http.Client{Transport: &http.Transport{
 		DialContext:        func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
 		DisableCompression: true,
 		ReadBufferSize:     256 << 10,
-	}}
+	}}}
 }
 
 // persist runs something that is safe to repeat, with a new host each time that one goes away.
 func (c *Client) persist(ctx context.Context, attempt func() error) error {
+	reconnect := c.connect
+	if c.remote {
+		reconnect = c.awaitRemote
+	}
 	for range handOversMax {
 		err := attempt()
 		if !errors.Is(err, ErrHostGone) || c.own != nil {
 			return err
 		}
 		c.http.CloseIdleConnections()
-		time.Sleep(connectPauseMin)
-		if err := c.connect(ctx); err != nil {
+		if err := pause(ctx, connectPauseMin); err != nil {
+			return err
+		}
+		if err := reconnect(ctx); err != nil {
 			return err
 		}
 	}
 	return fmt.Errorf("%w %d times in a row", ErrHostGone, handOversMax)
+}
+
+func pause(ctx context.Context, length time.Duration) error {
+	select {
+	case <-time.After(length):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 // Close ends the connection. A host in this process first finishes what it owes, unless ctx has ended.

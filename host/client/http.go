@@ -49,25 +49,41 @@ type request struct {
 
 func get(path string, query url.Values) request { return request{http.MethodGet, path, query, nil} }
 
-func post[T any](path string, body T) request {
+func remove(path string) request { return request{method: http.MethodDelete, path: path} }
+
+func post[T any](path string, body T) request { return withBody(http.MethodPost, path, body) }
+
+func put[T any](path string, body T) request { return withBody(http.MethodPut, path, body) }
+
+func withBody[T any](method, path string, body T) request {
 	encoded, _ := json.Marshal(body) // the API's types always encode
-	return request{http.MethodPost, path, nil, encoded}
+	return request{method, path, nil, encoded}
+}
+
+// connection is the way to one host.
+type connection struct {
+	*http.Client
+	// The base of a local host's URLs means nothing, and it takes no token.
+	base, token string
 }
 
 // exchange sends a request, and has read consume the reply to its end.
-func exchange(ctx context.Context, over *http.Client, r request, read func(io.Reader) error) error {
-	outgoing, err := http.NewRequestWithContext(ctx, r.method, "http://holdfast"+r.path+"?"+r.query.Encode(), bytes.NewReader(r.body))
+func exchange(ctx context.Context, over connection, r request, read func(io.Reader) error) error {
+	outgoing, err := http.NewRequestWithContext(ctx, r.method, over.base+r.path+"?"+r.query.Encode(), bytes.NewReader(r.body))
 	if err != nil {
 		return err
 	}
 	outgoing.Header.Set("Content-Type", "application/json")
 	outgoing.Header.Set("TE", "trailers")
+	if over.token != "" {
+		outgoing.Header.Set("Authorization", "Bearer "+over.token)
+	}
 	reply, err := over.Do(outgoing)
 	if err != nil {
 		return lost(ctx, errors.Unwrap(err))
 	}
 	defer reply.Body.Close()
-	if reply.StatusCode >= http.StatusBadRequest {
+	if reply.StatusCode >= http.StatusMultipleChoices {
 		return refusal(reply.StatusCode, readProblem(reply))
 	}
 	if err := read(replyBody{ctx, reply.Body}); err != nil {
@@ -151,17 +167,20 @@ func call[T any](ctx context.Context, c *Client, r request) (value T, err error)
 	return value, err
 }
 
-// eachItem reads all the pages of a list.
-func eachItem[T any](ctx context.Context, c *Client, path string, query url.Values, visit func(T) error) error {
+// callOnce makes a request that is not safe to repeat: "NAME@latest" may mean another snapshot the second time.
+func callOnce[T any](ctx context.Context, c *Client, r request) (value T, err error) {
+	if err = exchange(ctx, c.http, r, into(&value)); errors.Is(err, ErrHostGone) {
+		err = fmt.Errorf("%w; look whether it was done before you try again", err)
+	}
+	return value, err
+}
+
+// list returns all the pages of a list.
+func list[T any](ctx context.Context, c *Client, path string, query url.Values) (items []T, err error) {
 	for {
 		page, err := call[api.Page[T]](ctx, c, get(path, query))
-		for _, item := range page.Items {
-			if err == nil {
-				err = visit(item)
-			}
-		}
-		if err != nil || page.Next == "" {
-			return err
+		if items = append(items, page.Items...); err != nil || page.Next == "" {
+			return items, err
 		}
 		query.Set("after", page.Next)
 	}

@@ -21,6 +21,21 @@ func (c *Client) StartRestore(ctx context.Context, r api.RestoreRequest) (api.Jo
 	return call[api.Job](ctx, c, post("/v1/restores", r))
 }
 
+// StartPrune submits a prune. The request must have its job's id, which makes it safe to repeat.
+func (c *Client) StartPrune(ctx context.Context, r api.PruneRequest) (api.Job, error) {
+	return call[api.Job](ctx, c, post("/v1/prunes", r))
+}
+
+// Status returns the host's health.
+func (c *Client) Status(ctx context.Context) (api.Status, error) {
+	return call[api.Status](ctx, c, get("/v1/status", nil))
+}
+
+// Queue counts the jobs that have not ended.
+func (c *Client) Queue(ctx context.Context) (api.Queue, error) {
+	return call[api.Queue](ctx, c, get("/v1/queue", nil))
+}
+
 // Follow reports a job's updates until it ends or is paused, through any change of host. It gives each message once,
 // and only those after a position.
 func (c *Client) Follow(ctx context.Context, id string, after uint64, report func(api.JobUpdate)) (final api.JobDetail, err error) {
@@ -52,13 +67,9 @@ func (c *Client) Job(ctx context.Context, id string) (api.JobDetail, error) {
 }
 
 // Jobs returns the jobs that pass a filter, oldest first.
-func (c *Client) Jobs(ctx context.Context, filter api.JobFilter) (jobs []api.Job, err error) {
+func (c *Client) Jobs(ctx context.Context, filter api.JobFilter) ([]api.Job, error) {
 	query := url.Values{"kind": {filter.Kind}, "dataset": {filter.Dataset}, "status": {strings.Join(filter.Statuses, ",")}}
-	err = eachItem(ctx, c, "/v1/jobs", query, func(job api.Job) error {
-		jobs = append(jobs, job)
-		return nil
-	})
-	return jobs, err
+	return list[api.Job](ctx, c, "/v1/jobs", query)
 }
 
 // Retry queues jobs again. It returns how they stand, and an error for those that refused.

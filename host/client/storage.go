@@ -9,18 +9,9 @@ import (
 	"github.com/holdfast/holdfast/host/api"
 )
 
-// Dataset returns a dataset that is configured or has snapshots.
-func (c *Client) Dataset(ctx context.Context, name string) (api.Dataset, error) {
-	return call[api.Dataset](ctx, c, get("/v1/datasets/"+url.PathEscape(name), nil))
-}
-
 // Snapshots returns the snapshots of a dataset or, with "", of all: by dataset, and then oldest first.
-func (c *Client) Snapshots(ctx context.Context, dataset string) (snapshots []api.Snapshot, err error) {
-	err = eachItem(ctx, c, "/v1/snapshots", url.Values{"dataset": {dataset}}, func(snapshot api.Snapshot) error {
-		snapshots = append(snapshots, snapshot)
-		return nil
-	})
-	return snapshots, err
+func (c *Client) Snapshots(ctx context.Context, dataset string) ([]api.Snapshot, error) {
+	return list[api.Snapshot](ctx, c, "/v1/snapshots", url.Values{"dataset": {dataset}})
 }
 
 func inSnapshot(snapshot, what string, query url.Values) request {
@@ -63,4 +54,29 @@ func (c *Client) PreviewRestore(ctx context.Context, r api.RestoreRequest, visit
 // Verify reads the store back, and visits its progress, its findings and last its result.
 func (c *Client) Verify(ctx context.Context, r api.VerifyRequest, visit func(api.VerifyUpdate) error) error {
 	return exchange(ctx, c.http, post("/v1/verifications", r), eachValue(visit))
+}
+
+// PreviewPrune visits what a prune would decide.
+func (c *Client) PreviewPrune(ctx context.Context, r api.PruneRequest, visit func(api.Decision) error) error {
+	return exchange(ctx, c.http, post("/v1/prunes/preview", r), eachValue(visit))
+}
+
+// Hold keeps a snapshot until it is released.
+func (c *Client) Hold(ctx context.Context, snapshot string, r api.HoldRequest) (api.Decision, error) {
+	return call[api.Decision](ctx, c, put("/v1/snapshots/"+url.PathEscape(snapshot)+"/hold", r))
+}
+
+// Release takes a hold away.
+func (c *Client) Release(ctx context.Context, snapshot string) (api.Decision, error) {
+	return callOnce[api.Decision](ctx, c, remove("/v1/snapshots/"+url.PathEscape(snapshot)+"/hold"))
+}
+
+// Forget removes a snapshot.
+func (c *Client) Forget(ctx context.Context, snapshot string) (api.Decision, error) {
+	return callOnce[api.Decision](ctx, c, remove("/v1/snapshots/"+url.PathEscape(snapshot)))
+}
+
+// Purge removes every snapshot of a dataset that is not configured.
+func (c *Client) Purge(ctx context.Context, dataset string) (api.PruneResult, error) {
+	return callOnce[api.PruneResult](ctx, c, remove(datasetPath(dataset)+"/snapshots"))
 }

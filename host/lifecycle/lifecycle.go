@@ -41,6 +41,8 @@ type Options struct {
 	// ShutdownTimeout is how long modules have to become ready. Each stopping
 	// method's context also ends after this long.
 	ShutdownTimeout time.Duration
+	// Queues keeps the modules' durable queues. Without it they can have none.
+	Queues Queues
 }
 
 // An Error is the failure of one module in one phase.
@@ -84,6 +86,7 @@ func Start(ctx context.Context, runtime *entity.Runtime, options Options, module
 	if err != nil {
 		return nil, err
 	}
+	post.queues = options.Queues
 	g := &Group{
 		runtime:  runtime,
 		timeout:  cmp.Or(options.ShutdownTimeout, ShutdownTimeoutDefault),
@@ -91,8 +94,8 @@ func Start(ctx context.Context, runtime *entity.Runtime, options Options, module
 		post:     post,
 	}
 	for phase := events.PhaseLoaded; phase <= events.PhaseRunning; phase++ {
-		if phase == events.PhaseConnected {
-			post.open()
+		if err := post.enter(phase); err != nil {
+			return nil, errors.Join(err, g.Stop(context.WithoutCancel(ctx)))
 		}
 		for _, m := range modules {
 			if err := g.send(ctx, m, phase, module.Enter{Phase: phase}); err != nil {
@@ -107,6 +110,17 @@ func Start(ctx context.Context, runtime *entity.Runtime, options Options, module
 		}
 	}
 	return g, nil
+}
+
+// Phases returns the name of each module, in starting order, and the phase that
+// they have all entered.
+func (g *Group) Phases() (names []string, phase events.Phase) {
+	for _, box := range g.post.inboxes {
+		names = append(names, box.name)
+	}
+	g.post.mu.Lock()
+	defer g.post.mu.Unlock()
+	return names, g.post.phase
 }
 
 // Stop takes the modules from running to destroyed, and joins their errors. The
@@ -132,6 +146,7 @@ func (g *Group) Stop(ctx context.Context) error {
 }
 
 func (g *Group) stopPhase(ctx context.Context, phase events.Phase) (errs []error) {
+	errs = append(errs, g.post.enter(phase))
 	for _, m := range slices.Backward(g.loaded) {
 		limited, cancel := g.withTimeout(context.WithoutCancel(ctx))
 		errs = append(errs, g.send(limited, m, phase, module.Enter{Phase: phase}))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/holdfast/holdfast/actors/entity"
 	"github.com/holdfast/holdfast/actors/module"
+	"github.com/holdfast/holdfast/events"
 )
 
 // nameBytesMax bounds a module's name.
@@ -23,7 +24,12 @@ type postOffice struct {
 	cancel     context.CancelFunc
 	deliveries sync.WaitGroup
 
+	queues Queues
+
 	mu       sync.Mutex
+	phase    events.Phase
+	created  map[string]bool // durable queues
+	stubs    []*stub
 	opened   bool
 	closed   bool
 	received uint64
@@ -44,7 +50,7 @@ type inbox struct {
 type timer struct{ stop func() bool }
 
 func newPostOffice(runtime *entity.Runtime, modules []module.Module) (*postOffice, error) {
-	p := &postOffice{runtime: runtime}
+	p := &postOffice{runtime: runtime, created: map[string]bool{}}
 	for _, m := range modules {
 		name := m.Name()
 		if name == "" || len(name) > nameBytesMax || p.inbox(name) != nil {
@@ -70,14 +76,22 @@ func (p *postOffice) find(name string) (module.Module, module.Host) {
 	return box.owner, box
 }
 
-// open begins delivery, with whatever was posted before.
-func (p *postOffice) open() {
+// enter is called before any module enters a phase. Delivery begins when they
+// connect, with whatever was posted before.
+func (p *postOffice) enter(phase events.Phase) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.opened = true
-	for _, box := range p.inboxes {
-		box.deliverSoon()
+	switch p.phase = phase; phase {
+	case events.PhaseRegistered:
+		return p.checkStubs()
+	case events.PhaseConnected:
+		p.opened = true
+		for _, box := range p.inboxes {
+			box.deliverSoon()
+		}
+	default:
 	}
+	return nil
 }
 
 // close refuses further messages and stops the timers. It waits until those

@@ -3,12 +3,14 @@ package server
 import (
 	"cmp"
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/holdfast/holdfast/actors/workspace"
+	"github.com/holdfast/holdfast/host/access"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/storage/archive"
 	"github.com/holdfast/holdfast/storage/changelist"
@@ -22,7 +24,10 @@ type EntryQuery struct {
 }
 
 // withEntry finds an entry, and names it in any error.
-func (s *Server) withEntry(ctx context.Context, in *EntryQuery, use func(from workspace.Reading, path string, entry *tree.Entry) error) error {
+func (s *Server) withEntry(ctx context.Context, permission access.Permission, in *EntryQuery, use func(from workspace.Reading, path string, entry *tree.Entry) error) error {
+	if err := s.allowSnapshot(ctx, permission, in.Snapshot); err != nil {
+		return err
+	}
 	from, err := s.Workspace.Read(ctx, s.location(), in.Snapshot)
 	if err != nil {
 		return err
@@ -38,13 +43,43 @@ func (s *Server) withEntry(ctx context.Context, in *EntryQuery, use func(from wo
 	return nil
 }
 
+type entriesQuery struct {
+	EntryQuery
+	Paging
+}
+
+func (s *Server) listEntries(ctx context.Context, in *entriesQuery) (api.Page[api.Entry], error) {
+	page := api.Page[api.Entry]{Items: []api.Entry{}}
+	from, err := hex.DecodeString(in.After) // a name is bytes
+	if err != nil {
+		return page, notAPage(in.After)
+	}
+	err = s.withEntry(ctx, access.View, &in.EntryQuery, func(reading workspace.Reading, path string, top *tree.Entry) error {
+		if !top.IsDir() {
+			page.Items = append(page.Items, describeEntry(path, top))
+		}
+		for cursor := tree.NewCursor(reading.Reader, top, string(from)); ; {
+			entry, err := cursor.Next()
+			if entry == nil {
+				return err
+			}
+			if len(page.Items) == in.Limit {
+				page.Next = hex.EncodeToString([]byte(entry.Name))
+				return nil
+			}
+			page.Items = append(page.Items, describeEntry(tree.Join(path, entry.Name), entry))
+		}
+	})
+	return page, err
+}
+
 type walkQuery struct {
 	EntryQuery
 	Recursive bool `query:"recursive"`
 }
 
 func (s *Server) walk(ctx context.Context, in *walkQuery, out lines[api.Entry]) error {
-	return s.withEntry(ctx, &in.EntryQuery, func(from workspace.Reading, path string, top *tree.Entry) error {
+	return s.withEntry(ctx, access.View, &in.EntryQuery, func(from workspace.Reading, path string, top *tree.Entry) error {
 		if !top.IsDir() {
 			return out.send(describeEntry(path, top))
 		}
@@ -73,15 +108,15 @@ func describeEntry(path string, e *tree.Entry) api.Entry {
 }
 
 func (s *Server) content(ctx context.Context, in *EntryQuery, out *stream) error {
-	return s.withEntry(ctx, in, func(from workspace.Reading, path string, entry *tree.Entry) error {
+	return s.withEntry(ctx, access.Read, in, func(from workspace.Reading, path string, entry *tree.Entry) error {
 		var err error
 		switch entry.Type {
 		case tree.File:
 			err = tree.WriteContent(out, from.Reader, entry)
 		case tree.Symlink:
-			err = fmt.Errorf("it is a link to %q, not a file", entry.Target)
+			err = conflict(fmt.Errorf("it is a link to %q, not a file", entry.Target))
 		default:
-			err = fmt.Errorf("it is a %s, not a file", entry.Type)
+			err = conflict(fmt.Errorf("it is a %s, not a file", entry.Type))
 		}
 		if err != nil {
 			return fmt.Errorf("%q: %w", cmp.Or(path, "."), err)
@@ -94,7 +129,7 @@ func (s *Server) content(ctx context.Context, in *EntryQuery, out *stream) error
 const leftOutNamedMax = 5
 
 func (s *Server) archive(ctx context.Context, in *EntryQuery, out *stream) error {
-	return s.withEntry(ctx, in, func(from workspace.Reading, path string, top *tree.Entry) error {
+	return s.withEntry(ctx, access.Read, in, func(from workspace.Reading, path string, top *tree.Entry) error {
 		if from.MetadataOnly {
 			return errors.New("it was taken with content: none, so it lists files but cannot export them")
 		}
@@ -120,6 +155,9 @@ type changesQuery struct {
 }
 
 func (s *Server) changes(ctx context.Context, in *changesQuery, out lines[api.Change]) error {
+	if err := cmp.Or(s.allowSnapshot(ctx, access.View, in.Since), s.allowSnapshot(ctx, access.View, in.Snapshot)); err != nil {
+		return err
+	}
 	before, err := s.resolve(in.Since)
 	if err != nil {
 		return err

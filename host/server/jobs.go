@@ -3,48 +3,37 @@ package server
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strconv"
 	"strings"
 
-	"github.com/danielgtaylor/huma/v2"
-
 	"github.com/holdfast/holdfast/actors/backup"
+	"github.com/holdfast/holdfast/actors/prune"
 	"github.com/holdfast/holdfast/actors/queue"
 	"github.com/holdfast/holdfast/actors/restore"
+	"github.com/holdfast/holdfast/actors/verify"
+	"github.com/holdfast/holdfast/host/access"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/projections"
 )
-
-func (s *Server) jobListRoutes(routes huma.API) {
-	answer(routes, route{"GET /v1/jobs", "engine", "List jobs"}, s.listJobs)
-	answer(routes, route{"GET /v1/jobs/{job}", "engine", "Show a job"}, s.showJob)
-}
-
-func (s *Server) engineRoutes(routes huma.API) {
-	answer(routes, route{"POST /v1/backups", "engine", "Start a backup"}, s.startBackup)
-	answer(routes, route{"POST /v1/restores", "engine", "Start a restore"}, s.startRestore)
-	answerLines(routes, route{"GET /v1/jobs/{job}/updates", "engine", "Follow a job"}, s.followJob)
-	answer(routes, route{"POST /v1/jobs/retry", "engine", "Retry jobs"}, s.toJobs(s.Engine.Retry, projections.Queued))
-	answer(routes, route{"POST /v1/jobs/abort", "engine", "Abort jobs"}, s.toJobs(s.Engine.Abort, projections.Aborted))
-}
 
 type jobQuery struct {
 	api.JobFilter
 	Paging
 }
 
-func (s *Server) listJobs(_ context.Context, in *jobQuery) (page api.Page[api.Job], err error) {
+func (s *Server) listJobs(ctx context.Context, in *jobQuery) (page api.Page[api.Job], err error) {
 	filter := projections.Filter{Statuses: api.Convert[projections.Status](in.Statuses), Kind: in.Kind, Dataset: in.Dataset, Limit: in.Limit}
 	if in.After != "" {
 		if filter.After, err = strconv.ParseUint(in.After, 10, 64); err != nil {
-			return page, invalid(fmt.Errorf("%q is not the start of a page", in.After))
+			return page, notAPage(in.After)
 		}
 	}
 	found, err := s.Jobs.List(filter)
-	page.Items = make([]api.Job, len(found.Jobs))
-	for i, summary := range found.Jobs {
-		page.Items[i] = describeJob(summary)
+	page.Items = make([]api.Job, 0, len(found.Jobs))
+	for _, summary := range found.Jobs {
+		if s.may(ctx, access.View, summary.Dataset) {
+			page.Items = append(page.Items, describeJob(summary))
+		}
 	}
 	if found.Next != 0 {
 		page.Next = strconv.FormatUint(found.Next, 10)
@@ -56,19 +45,55 @@ type jobPath struct {
 	Job string `path:"job" doc:"Its id, or a unique start of that."`
 }
 
-func (s *Server) showJob(_ context.Context, in *jobPath) (api.JobDetail, error) {
-	found, err := s.Jobs.Get(in.Job)
+func (s *Server) showJob(ctx context.Context, in *jobPath) (api.JobDetail, error) {
+	found, err := s.visibleJob(ctx, in.Job)
 	return detailJob(found), err
+}
+
+// visibleJob returns a job of the caller's own, or of a dataset that the caller may view.
+func (s *Server) visibleJob(ctx context.Context, id string) (projections.Job, error) {
+	found, err := s.Jobs.Get(id)
+	if err == nil && found.Caller != callerOf(ctx).Caller() && !s.may(ctx, access.View, found.Dataset) {
+		return projections.Job{}, denied(access.View, "the job's profile")
+	}
+	return found, err
+}
+
+// allowChange takes, for retrying or aborting a job, what it takes to start one like it.
+func (s *Server) allowChange(ctx context.Context, j projections.Job, isRetry bool) error {
+	permission, known := map[string]access.Permission{
+		backup.Kind: access.Backup, verify.Kind: access.Backup, restore.Kind: access.Restore, prune.Kind: access.Delete,
+	}[j.Kind]
+	if !known {
+		permission = access.Configure
+	}
+	if !s.may(ctx, permission, j.Dataset) {
+		return denied(permission, "the profile of job "+j.ID)
+	}
+	switch {
+	case !isRetry || callerOf(ctx).Local:
+		return nil
+	case j.Kind == backup.Kind:
+		return s.allowBackupAgain(ctx, j)
+	case j.Kind == restore.Kind:
+		return s.allowRestoreAgain(ctx, j)
+	default:
+		return nil
+	}
 }
 
 // followJob also claims the job: that is how a command goes on with its own after the host that had it has gone.
 func (s *Server) followJob(ctx context.Context, in *jobPath, out lines[api.JobUpdate]) error {
 	s.followers.Add(1)
 	defer s.followers.Add(-1)
-	if err := s.Engine.Claim(in.Job); err != nil {
+	found, err := s.visibleJob(ctx, in.Job)
+	if err != nil {
 		return err
 	}
-	final, err := s.Engine.Watch(ctx, in.Job, func(update queue.Update) error {
+	if err := s.Engine.Claim(found.ID); err != nil {
+		return err
+	}
+	final, err := s.Engine.Watch(ctx, found.ID, func(update queue.Update) error {
 		line := api.JobUpdate{Job: describeJob(update.Job), Progress: api.Progress{
 			Entries: uint64(update.Progress.Files), EntriesTotal: uint64(update.Progress.FilesTotal),
 			Bytes: uint64(update.Progress.Bytes), BytesTotal: uint64(update.Progress.BytesTotal),
@@ -89,13 +114,23 @@ func (s *Server) followJob(ctx context.Context, in *jobPath, out lines[api.JobUp
 func (s *Server) toJobs(apply func(context.Context, ...string) error, goal projections.Status) func(context.Context, *body[api.JobIDs]) (api.JobOutcomes, error) {
 	return func(ctx context.Context, in *body[api.JobIDs]) (api.JobOutcomes, error) {
 		outcomes := api.JobOutcomes{Jobs: []api.Job{}, Position: s.Journal.Head()}
-		var before []projections.Summary
+		var (
+			before  []projections.Summary
+			ids     []string
+			unknown error
+		)
 		for _, id := range in.Body.Jobs {
-			if found, err := s.Jobs.Get(id); err == nil {
-				before = append(before, found.Summary)
+			found, err := s.Jobs.Get(id)
+			if err != nil {
+				unknown = errors.Join(unknown, err)
+				continue
 			}
+			if err := s.allowChange(ctx, found, goal == projections.Queued); err != nil {
+				return outcomes, err
+			}
+			before, ids = append(before, found.Summary), append(ids, found.ID)
 		}
-		if err := apply(ctx, in.Body.Jobs...); errors.Is(err, queue.ErrStopped) {
+		if err := errors.Join(unknown, apply(ctx, ids...)); errors.Is(err, queue.ErrStopped) {
 			return outcomes, err
 		} else if err != nil {
 			outcomes.Refused = api.Printable(err.Error())
@@ -107,22 +142,6 @@ func (s *Server) toJobs(apply func(context.Context, ...string) error, goal proje
 		}
 		return outcomes, nil
 	}
-}
-
-// submitted returns the job of a request that is being repeated.
-func (s *Server) submitted(id, kind string) (described api.Job, found bool) {
-	earlier, err := s.Jobs.Get(id)
-	return describeJob(earlier.Summary), err == nil && earlier.Kind == kind
-}
-
-func (s *Server) submit(ctx context.Context, request queue.Request) (api.Job, error) {
-	request.Caller = callerOf(ctx)
-	id, err := s.Engine.Submit(ctx, request)
-	if err != nil {
-		return api.Job{}, err
-	}
-	found, err := s.Jobs.Get(id)
-	return describeJob(found.Summary), err
 }
 
 func describeJob(s projections.Summary) api.Job {
@@ -149,7 +168,9 @@ func detailJob(j projections.Job) api.JobDetail {
 	}
 	switch j.Kind {
 	case backup.Kind:
-		detail.Backup = backupResult(j)
+		detail.Backup, detail.Settings = describeBackup(j)
+	case prune.Kind:
+		detail.Prune = pruneResult(j)
 	case restore.Kind:
 		detail.Restore = restoreResult(j)
 	}

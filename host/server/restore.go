@@ -9,66 +9,88 @@ import (
 	"github.com/holdfast/holdfast/actors/job"
 	"github.com/holdfast/holdfast/actors/queue"
 	"github.com/holdfast/holdfast/actors/restore"
+	"github.com/holdfast/holdfast/actors/workspace"
+	"github.com/holdfast/holdfast/host/access"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/projections"
 	files "github.com/holdfast/holdfast/storage/restore"
 	"github.com/holdfast/holdfast/storage/snapshot"
 )
 
-func restoreRequest(in api.RestoreRequest) (files.Request, error) {
+func (s *Server) restoreRequest(ctx context.Context, in api.RestoreRequest) (files.Request, error) {
+	if err := s.allowSnapshot(ctx, access.Restore, in.Snapshot); err != nil {
+		return files.Request{}, err
+	}
 	if !filepath.IsAbs(string(in.To)) {
 		return files.Request{}, invalid(fmt.Errorf("%q is not an absolute path", in.To))
 	}
-	return files.Request{Target: filepath.Clean(string(in.To)), Paths: api.Convert[string](in.Paths), Overwrite: in.Overwrite, Delete: in.Delete}, nil
+	request := files.Request{
+		Target: filepath.Clean(string(in.To)), Paths: api.Convert[string](in.Paths), Overwrite: in.Overwrite, Delete: in.Delete,
+		Exact: !callerOf(ctx).Local,
+	}
+	return request, allowPaths(ctx, s.Repository.Current(), access.Restore, request.Target)
 }
 
-func (s *Server) startRestore(ctx context.Context, in *body[api.RestoreRequest]) (api.Job, error) {
-	if earlier, found := s.submitted(in.Body.Job, restore.Kind); found {
-		return earlier, nil
+// allowRestoreAgain keeps a remote caller from repeating a restore that only somebody on the machine could ask for.
+func (s *Server) allowRestoreAgain(ctx context.Context, j projections.Job) error {
+	data, err := job.Decode[restore.Job](j)
+	if err != nil || !data.Request.Exact {
+		return fmt.Errorf("%w: job %s was started on the host itself, and can be retried only there", access.ErrDenied, j.ID)
 	}
-	request, err := restoreRequest(in.Body)
+	return allowPaths(ctx, s.Repository.Current(), access.Restore, data.Request.Target)
+}
+
+func (s *Server) startRestore(ctx context.Context, in *submission[api.RestoreRequest]) (api.Job, error) {
+	request, err := s.restoreRequest(ctx, in.Body)
 	if err != nil {
 		return api.Job{}, err
 	}
-	from, err := s.resolve(in.Body.Snapshot)
+	return once(ctx, s, in, in.Body.Job, func(id string, asked workspace.Asked) error {
+		return s.submitRestore(ctx, id, restore.Job{Asked: asked, Snapshot: in.Body.Snapshot, Request: request, Store: s.location()})
+	})
+}
+
+func (s *Server) submitRestore(ctx context.Context, id string, data restore.Job) error {
+	// Until the job is in the queue, nothing else keeps its snapshot.
+	s.Workspace.Custody.RLock()
+	defer s.Workspace.Custody.RUnlock()
+	from, err := s.resolve(data.Snapshot)
 	if err != nil {
-		return api.Job{}, err
+		return err
 	}
-	data, err := job.Encode(restore.Job{Snapshot: from.Name(), Request: request, Store: s.location()})
-	if err != nil {
-		return api.Job{}, invalid(err)
-	}
-	if request.Overwrite {
-		if err := s.abortInterruptedRestores(ctx, request.Target); err != nil {
-			return api.Job{}, err
+	if data.Snapshot = from.Name(); data.Request.Overwrite {
+		if err := s.abortInterruptedRestores(ctx, data.Request.Target); err != nil {
+			return err
 		}
 	}
-	return s.submit(ctx, queue.Request{ID: in.Body.Job, Kind: restore.Kind, Dataset: from.Dataset, Data: data})
+	return submit(ctx, s, queue.Request{ID: id, Kind: restore.Kind, Dataset: from.Dataset}, data)
+}
+
+// NeededSnapshots names, by snapshot, an unfinished job that reads it.
+func (s *Server) NeededSnapshots() (map[string]string, error) {
+	needed := map[string]string{}
+	unfinished := []projections.Status{projections.Queued, projections.Running, projections.Waiting, projections.Paused}
+	err := s.eachJob(projections.Filter{Kind: restore.Kind, Statuses: unfinished}, func(j projections.Job) error {
+		data, err := job.Decode[restore.Job](j)
+		needed[data.Snapshot] = j.ID
+		return err
+	})
+	return needed, err
 }
 
 // abortInterruptedRestores keeps a daemon from going on, some day, with a restore that this one has replaced: that would
 // overwrite whatever has been done in the directory since.
 func (s *Server) abortInterruptedRestores(ctx context.Context, target string) error {
-	page, err := s.Jobs.List(projections.Filter{Kind: restore.Kind, Statuses: []projections.Status{projections.Queued}})
-	if err != nil {
-		return err
-	}
-	for _, summary := range page.Jobs {
-		found, err := s.Jobs.Get(summary.ID)
-		if err != nil {
-			return err
+	return s.eachJob(projections.Filter{Kind: restore.Kind, Statuses: []projections.Status{projections.Queued}}, func(j projections.Job) error {
+		if result := restoreResult(j); j.Reason == projections.ReasonInterrupted && result != nil && string(result.To) == target {
+			return s.Engine.Abort(ctx, j.ID)
 		}
-		if result := restoreResult(found); summary.Reason == projections.ReasonInterrupted && result != nil && string(result.To) == target {
-			if err := s.Engine.Abort(ctx, summary.ID); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+		return nil
+	})
 }
 
 func (s *Server) previewRestore(ctx context.Context, in *body[api.RestoreRequest], out lines[api.RestoreAction]) error {
-	request, err := restoreRequest(in.Body)
+	request, err := s.restoreRequest(ctx, in.Body)
 	if err != nil {
 		return err
 	}

@@ -1,62 +1,89 @@
 // Package server answers a host's HTTP API. Every command goes through it, whether the host is a daemon or runs inside
-// the command.
+// the command, and whether the caller is on the machine or not.
+//
+// Each route states the permission that it needs, and a caller who has that nowhere gets no further. A route about one
+// dataset then checks the permission on that dataset's profile, before it says whether anything exists.
 package server
 
 import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"sync/atomic"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/holdfast/holdfast/actors/job"
+	"github.com/holdfast/holdfast/actors/ledger"
 	"github.com/holdfast/holdfast/actors/queue"
+	"github.com/holdfast/holdfast/actors/schedule"
 	"github.com/holdfast/holdfast/actors/workspace"
 	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/events"
+	"github.com/holdfast/holdfast/host/access"
 	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/monitor"
+	"github.com/holdfast/holdfast/host/repository"
 	"github.com/holdfast/holdfast/projections"
 	"github.com/holdfast/holdfast/storage/snapshot"
 	"github.com/holdfast/holdfast/storage/store"
 )
 
-// Server is the API of one host.
+// Server is the API of one host. A host has only the routes of the parts that it has.
 type Server struct {
-	Host      api.Host
-	Config    *config.Config
-	Workspace *workspace.Workspace
-	// Jobs is nil in a host that only reads the store, and Engine in one that only reads.
-	Jobs    JobReader
+	Process    Process
+	Repository *repository.Repository
+	Workspace  *workspace.Workspace
+
+	// A host that has the journal open has these.
+	Journal   *events.Journal
+	Jobs      JobReader
+	Ledgers   *ledger.Ledgers
+	Access    *access.Service
+	Scheduler *schedule.Scheduler
+
+	// Engine is in a host that writes to the journal, and Metrics in a daemon.
 	Engine  *queue.Engine
-	Journal *events.Journal
+	Metrics *monitor.Metrics
 
 	followers atomic.Int64
+}
+
+// Process is the host as a whole.
+type Process interface {
+	Describe() api.Host
+	Modules() []api.Module
+	Health() error
+	Reload(ctx context.Context) error
+	// Refused returns why the last reload was refused, if it was.
+	Refused() error
 }
 
 // JobReader is the process queue, live or folded from a journal that nobody is writing.
 type JobReader interface {
 	Get(id string) (projections.Job, error)
 	List(filter projections.Filter) (projections.Page, error)
+	Overview() (projections.Overview, error)
 }
 
 // Handler returns the routes that the host can answer.
 func (s *Server) Handler() http.Handler {
 	mux := http.NewServeMux()
-	settings := huma.DefaultConfig("Holdfast", s.Host.Version)
+	settings := huma.DefaultConfig("Holdfast", s.Process.Describe().Version)
 	settings.DocsPath, settings.SchemasPath, settings.CreateHooks = "", "", nil
-	routes := humago.New(mux, settings)
+	settings.Transformers = []huma.Transformer{dropEchoes}
+	settings.Components.SecuritySchemes = map[string]*huma.SecurityScheme{securityScheme: {Type: "http", Scheme: "bearer"}}
+	settings.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
+	r := router{s, humago.New(mux, settings)}
 
-	answer(routes, route{"GET /v1/host", "engine", "Describe the host"}, func(context.Context, *struct{}) (api.Host, error) {
-		return s.Host, nil
-	})
-	s.storageRoutes(routes)
-	if s.Jobs != nil {
-		s.jobListRoutes(routes)
+	s.readingRoutes(r)
+	if s.Journal != nil {
+		s.journalRoutes(r)
 	}
 	if s.Engine != nil {
-		s.engineRoutes(routes)
+		s.changingRoutes(r)
 	}
 	return mux
 }
@@ -64,58 +91,55 @@ func (s *Server) Handler() http.Handler {
 // Followers returns how many clients are following a job.
 func (s *Server) Followers() int { return int(s.followers.Load()) }
 
-func (s *Server) location() workspace.Location {
-	at := workspace.Location{Path: s.Config.Store}
-	if s.Config.MinFree != nil {
-		at.MinFree = new(uint64(*s.Config.MinFree))
-	}
-	return at
+func (s *Server) location() workspace.Location { return s.Repository.Current().Location() }
+
+// statusError is an error with an HTTP status of its own.
+type statusError struct {
+	error
+	status int
 }
 
-// invalidError marks a request that is wrong as it stands.
-type invalidError struct{ error }
+func (e statusError) Unwrap() error { return e.error }
 
-func (e invalidError) Unwrap() error { return e.error }
-
+// invalid marks a request that is wrong as it stands.
 func invalid(err error) error {
 	if err == nil {
 		return nil
 	}
-	return invalidError{err}
+	return statusError{err, http.StatusBadRequest}
 }
 
-// problem gives an error its HTTP status.
-func problem(err error) huma.StatusError {
-	is := func(classes ...error) bool {
-		for _, class := range classes {
-			if errors.Is(err, class) {
-				return true
-			}
+// conflict marks a request that does not fit how things are.
+func conflict(err error) error { return statusError{err, http.StatusConflict} }
+
+var statuses = []struct {
+	status  int
+	classes []error
+}{
+	{http.StatusUnauthorized, []error{access.ErrUnknown}},
+	{http.StatusForbidden, []error{access.ErrDenied}},
+	{http.StatusTooManyRequests, []error{access.ErrTooMany, queue.ErrFull}},
+	{http.StatusBadRequest, []error{snapshot.ErrReference, queue.ErrInvalid, projections.ErrAmbiguous, access.ErrInvalid}},
+	{http.StatusNotFound, []error{snapshot.ErrNotFound, projections.ErrNoJob, store.ErrNoStore, access.ErrNotFound, repository.ErrNotDefined}},
+	{http.StatusConflict, []error{job.ErrRefused, store.ErrHeld, access.ErrConflict, repository.ErrConflict}},
+	{http.StatusServiceUnavailable, []error{queue.ErrStopped, events.ErrClosed}},
+}
+
+func statusOf(err error) int {
+	if own, ok := errors.AsType[statusError](err); ok {
+		return own.status
+	}
+	if errors.As(err, new(*config.Error)) {
+		return http.StatusBadRequest
+	}
+	for _, each := range statuses {
+		if slices.ContainsFunc(each.classes, func(class error) bool { return errors.Is(err, class) }) {
+			return each.status
 		}
-		return false
 	}
-	status := http.StatusInternalServerError
-	switch {
-	case errors.As(err, &invalidError{}), is(snapshot.ErrReference, queue.ErrInvalid, projections.ErrAmbiguous):
-		status = http.StatusBadRequest
-	case is(snapshot.ErrNotFound, projections.ErrNoJob, store.ErrNoStore):
-		status = http.StatusNotFound
-	case is(job.ErrRefused):
-		status = http.StatusConflict
-	case is(queue.ErrStopped, events.ErrClosed):
-		status = http.StatusServiceUnavailable
-	}
-	return huma.NewError(status, api.Printable(err.Error()))
+	return http.StatusInternalServerError
 }
 
-type callerKey struct{}
-
-// WithCaller says who is at the other end of a connection.
-func WithCaller(ctx context.Context, caller string) context.Context {
-	return context.WithValue(ctx, callerKey{}, caller)
-}
-
-func callerOf(ctx context.Context) string {
-	caller, _ := ctx.Value(callerKey{}).(string)
-	return caller
+func problem(err error) huma.StatusError {
+	return huma.NewError(statusOf(err), api.Printable(err.Error()))
 }

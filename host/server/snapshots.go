@@ -7,37 +7,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/danielgtaylor/huma/v2"
-
+	"github.com/holdfast/holdfast/host/access"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/storage/snapshot"
 	"github.com/holdfast/holdfast/storage/store"
 	"github.com/holdfast/holdfast/storage/tree"
 )
-
-func (s *Server) storageRoutes(routes huma.API) {
-	binary := &huma.Schema{Type: huma.TypeString, Format: "binary"}
-	answer(routes, route{"GET /v1/datasets/{dataset}", "repository", "Show a dataset"}, s.showDataset)
-	answer(routes, route{"GET /v1/snapshots", "storage", "List snapshots"}, s.listSnapshots)
-	answerLines(routes, route{"GET /v1/snapshots/{snapshot}/walk", "storage", "Walk a directory"}, s.walk)
-	answerLines(routes, route{"GET /v1/snapshots/{snapshot}/changes", "storage", "Compare two snapshots"}, s.changes)
-	answerStream(routes, route{"GET /v1/snapshots/{snapshot}/content", "storage", "Download a file"}, "application/octet-stream", binary, s.content)
-	answerStream(routes, route{"GET /v1/snapshots/{snapshot}/archive", "storage", "Download a tar stream"}, "application/x-tar", binary, s.archive)
-	answerLines(routes, route{"POST /v1/restores/preview", "storage", "Preview a restore"}, s.previewRestore)
-	answerLines(routes, route{"POST /v1/verifications", "storage", "Verify the store"}, s.verify)
-}
-
-type datasetPath struct {
-	Dataset string `path:"dataset"`
-}
-
-func (s *Server) showDataset(_ context.Context, in *datasetPath) (api.Dataset, error) {
-	source, configured, err := s.knownSource(in.Dataset)
-	if err != nil {
-		return api.Dataset{}, fmt.Errorf("dataset %q: %w", in.Dataset, err)
-	}
-	return api.Dataset{Dataset: in.Dataset, Paths: api.Convert[api.Bytes](source.Paths), Configured: configured}, nil
-}
 
 type snapshotQuery struct {
 	Dataset string `query:"dataset"`
@@ -45,22 +20,32 @@ type snapshotQuery struct {
 }
 
 // listSnapshots lists by dataset, and then oldest first.
-func (s *Server) listSnapshots(_ context.Context, in *snapshotQuery) (api.Page[api.Snapshot], error) {
+func (s *Server) listSnapshots(ctx context.Context, in *snapshotQuery) (api.Page[api.Snapshot], error) {
 	page := api.Page[api.Snapshot]{Items: []api.Snapshot{}}
 	afterText, afterDataset, _ := strings.Cut(in.After, "@")
 	afterNumber, _ := strconv.ParseUint(afterText, 10, 64)
 
-	opened, datasets, err := s.datasets(in.Dataset)
+	if err := s.allow(ctx, access.View, in.Dataset); err != nil && in.Dataset != "" {
+		return page, err
+	}
+	opened, datasets, err := s.storedDatasets(in.Dataset)
 	if opened == nil {
 		return page, err
 	}
-	if err != nil && in.After == "" {
+	if err != nil && in.After == "" && s.may(ctx, access.View, "") {
 		page.Items = append(page.Items, api.Snapshot{Error: api.Printable(err.Error())})
 	}
 	var last string
 	for _, dataset := range datasets {
+		if dataset.Name < afterDataset || !s.may(ctx, access.View, dataset.Name) {
+			continue
+		}
+		holds, err := opened.Holds(dataset.Name)
+		if err != nil {
+			return page, err
+		}
 		for _, number := range dataset.Numbers {
-			if dataset.Name < afterDataset || dataset.Name == afterDataset && number <= afterNumber {
+			if dataset.Name == afterDataset && number <= afterNumber {
 				continue
 			}
 			if len(page.Items) >= in.Limit && last != "" {
@@ -69,6 +54,7 @@ func (s *Server) listSnapshots(_ context.Context, in *snapshotQuery) (api.Page[a
 			}
 			last = fmt.Sprintf("%d@%s", number, dataset.Name)
 			if described, exists := describeSnapshot(opened, dataset.Name, number); exists {
+				described.Hold = describeHold(holds, number)
 				page.Items = append(page.Items, described)
 			}
 		}
@@ -76,11 +62,12 @@ func (s *Server) listSnapshots(_ context.Context, in *snapshotQuery) (api.Page[a
 	return page, nil
 }
 
-// datasets returns one dataset of the store, or all. With a store and an error, the list is what could be read.
-func (s *Server) datasets(only string) (*store.Store, []store.Dataset, error) {
-	_, configured := s.Config.Dataset(only)
+// storedDatasets returns one dataset of the store, or all. With a store and an error, the list is what could be read.
+func (s *Server) storedDatasets(only string) (*store.Store, []store.Dataset, error) {
+	view := s.Repository.Current()
+	_, configured := view.Datasets[only]
 	opened, err := s.Workspace.Open(s.location())
-	if errors.Is(err, store.ErrNoStore) && (configured || only == "" && !s.Config.StoreFlagged) {
+	if errors.Is(err, store.ErrNoStore) && (configured || only == "" && (view.Config.Flags.Store == "" || s.Process.Describe().Daemon)) {
 		return nil, nil, nil // no backup has run yet
 	}
 	if err != nil {
@@ -108,6 +95,15 @@ func describeSnapshot(opened *store.Store, dataset string, number uint64) (descr
 	described.Unreadable, described.MetadataOnly = loaded.Unreadable, loaded.MetadataOnly
 	described.Paths, described.Host, described.Job = api.Convert[api.Bytes](loaded.Paths()), loaded.HostName, loaded.Job
 	return described, true
+}
+
+func describeHold(holds []store.Hold, number uint64) *api.Hold {
+	for _, hold := range holds {
+		if hold.Number == number {
+			return &api.Hold{Time: hold.Time, By: hold.By, Reason: api.Printable(hold.Reason), Guard: hold.Guard}
+		}
+	}
+	return nil
 }
 
 func describeTotals(t tree.Totals) api.Totals {

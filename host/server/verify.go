@@ -4,12 +4,21 @@ import (
 	"context"
 	"sync"
 
+	"github.com/holdfast/holdfast/host/access"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/storage/meter"
 	"github.com/holdfast/holdfast/storage/verify"
 )
 
 func (s *Server) verify(ctx context.Context, in *body[api.VerifyRequest], out lines[api.VerifyUpdate]) (err error) {
+	if in.Body.Snapshot == "" {
+		err = s.allow(ctx, access.Backup, "")
+	} else {
+		err = s.allowSnapshot(ctx, access.Backup, in.Body.Snapshot)
+	}
+	if err != nil {
+		return err
+	}
 	options := verify.Options{Quick: in.Body.Quick, Scratch: s.Workspace.Scratch(), Workers: s.Workspace.Workers}
 	if options.Part, err = verify.ParsePart(in.Body.Part); err != nil {
 		return invalid(err)

@@ -1,0 +1,60 @@
+package workspace
+
+import (
+	"sync"
+
+	"github.com/holdfast/holdfast/config"
+	"github.com/holdfast/holdfast/storage/retention"
+	"github.com/holdfast/holdfast/storage/store"
+)
+
+// Keeping is how a dataset's snapshots are kept.
+type Keeping struct {
+	Dataset string
+	Policy  retention.Policy
+	Zone    config.Zone
+}
+
+// Custody is what a host knows of the snapshots that must stay.
+type Custody struct {
+	// Needed names, by snapshot, a job that still needs it.
+	Needed func() (map[string]string, error)
+	// IsCurrent says whether the host's settings still say this of a store.
+	IsCurrent func(Location, Keeping) bool
+
+	// Whoever forgets snapshots holds it for writing, and whoever gives one a reason to stay holds it for reading.
+	sync.RWMutex
+}
+
+// Plan decides which of a dataset's snapshots stay.
+func (c *Custody) Plan(in *store.Store, keeping Keeping) ([]retention.Decision, error) {
+	needed, err := c.Needed()
+	if err != nil {
+		return nil, err
+	}
+	candidates, err := retention.Candidates(in, keeping.Dataset, needed)
+	return keeping.Policy.Decide(candidates, keeping.Zone.Location()), err
+}
+
+// Retain forgets what Plan would not keep, and returns the plan. A job may go on long after it was submitted, so it
+// forgets nothing under a policy that the administrator has since changed.
+func (c *Custody) Retain(in *store.Store, at Location, keeping Keeping) (plan []retention.Decision, forgotten int, err error) {
+	if !keeping.Policy.KeepsAll() && !c.IsCurrent(at, keeping) {
+		return nil, 0, nil
+	}
+	c.Lock()
+	defer c.Unlock()
+	if plan, err = c.Plan(in, keeping); err != nil {
+		return nil, 0, err
+	}
+	var numbers []uint64
+	for _, decision := range plan {
+		if !decision.Keep {
+			numbers = append(numbers, decision.Number)
+		}
+	}
+	if len(numbers) == 0 {
+		return plan, 0, nil
+	}
+	return plan, len(numbers), in.Forget(keeping.Dataset, numbers)
+}

@@ -1,0 +1,74 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// secretBytesMax is more than any token or password.
+const secretBytesMax = 4096
+
+// readSecret reads a token or password from a file, or from stdin for "-", without its line ending. They are never
+// arguments, which every user of the machine can see.
+func readSecret(path string) (string, error) {
+	text, err := readInput(path, secretBytesMax)
+	if err != nil {
+		return "", err
+	}
+	decoded, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(text))
+	return strings.TrimRight(decoded, "\r\n"), err
+}
+
+// readInput reads a file, or stdin for "-", up to one byte past a limit.
+func readInput(path string, limit int64) ([]byte, error) {
+	file := os.Stdin
+	if path != "-" {
+		var err error
+		if file, err = os.Open(path); err != nil {
+			return nil, err
+		}
+		defer file.Close()
+	}
+	return io.ReadAll(io.LimitReader(file, limit+1))
+}
+
+// readPassword reads a password from a file or else asks for it, twice if it is a new one.
+func readPassword(path string, isNew bool) (string, error) {
+	if path != "" {
+		return readSecret(path)
+	}
+	if !isTerminal(os.Stdin) {
+		return "", usageError("there is no terminal to ask for the password on; give --password-file FILE, or - for stdin")
+	}
+	password, err := ask("Password: ")
+	if err != nil || !isNew {
+		return password, err
+	}
+	if again, err := ask("Again: "); err != nil || again != password {
+		return "", usageError("the two passwords differ")
+	}
+	return password, nil
+}
+
+// ask uses a raw terminal, in which Ctrl-C ends the question and leaves the terminal as it was.
+func ask(prompt string) (string, error) {
+	before, err := term.MakeRaw(int(os.Stdin.Fd()))
+	if err != nil {
+		return "", err
+	}
+	defer term.Restore(int(os.Stdin.Fd()), before) //nolint:errcheck // the terminal has gone
+	answer, err := term.NewTerminal(struct {
+		io.Reader
+		io.Writer
+	}{os.Stdin, os.Stderr}, "").ReadPassword(prompt)
+	if err != nil {
+		return "", fmt.Errorf("no password was given: %w", errInterrupted)
+	}
+	return answer, nil
+}

@@ -1,0 +1,55 @@
+package events
+
+import "time"
+
+// ScheduleStreamPrefix, followed by a schedule's id, names its stream.
+const ScheduleStreamPrefix = "schedule/"
+
+// ScheduleAnchored makes slots count from a time: when the schedule is new, or the
+// clock has been set back.
+type ScheduleAnchored struct {
+	Name string
+	From time.Time
+}
+
+// ScheduleFired says that a slot has its job.
+type ScheduleFired struct {
+	Slot time.Time
+	From time.Time // later slots count from here
+	Job  string
+}
+
+// SchedulePaused stops a schedule.
+type SchedulePaused struct{}
+
+// ScheduleResumed starts it again. The slots in between are not made up.
+type ScheduleResumed struct{ From time.Time }
+
+// Type implements Payload.
+func (*ScheduleAnchored) Type() Type { return TypeScheduleAnchored }
+
+func (e *ScheduleAnchored) fields(c *coder) {
+	c.string(&e.Name)
+	c.time(&e.From)
+}
+
+// Type implements Payload.
+func (*ScheduleFired) Type() Type { return TypeScheduleFired }
+
+func (e *ScheduleFired) fields(c *coder) {
+	c.time(&e.Slot)
+	c.time(&e.From)
+	c.string(&e.Job)
+}
+
+// Type implements Payload.
+func (*SchedulePaused) Type() Type { return TypeSchedulePaused }
+
+func (*SchedulePaused) fields(*coder) {}
+
+// Type implements Payload.
+func (*ScheduleResumed) Type() Type { return TypeScheduleResumed }
+
+func (e *ScheduleResumed) fields(c *coder) {
+	c.time(&e.From)
+}

@@ -1,0 +1,140 @@
+package repository
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/holdfast/holdfast/actors/workspace"
+	"github.com/holdfast/holdfast/config"
+	"github.com/holdfast/holdfast/projections"
+	"github.com/holdfast/holdfast/storage/retention"
+	"github.com/holdfast/holdfast/storage/scan"
+)
+
+// View is a host's settings at one moment. It never changes.
+type View struct {
+	Config   *config.Config
+	Profiles map[string]Profile
+	Datasets map[string]Dataset
+}
+
+// Provenance says where a definition comes from: the file, or else a change through the API.
+type Provenance struct {
+	FromFile bool
+	projections.Change
+}
+
+// Profile is a profile as it was defined.
+type Profile struct {
+	config.Profile
+	Provenance
+}
+
+// Dataset is a dataset as it was defined, and the settings that follow from that.
+type Dataset struct {
+	Definition config.Dataset
+	Provenance
+	// Remote says that a remote caller chose its paths, so that the host's file must allow them.
+	Remote    bool
+	Layers    []config.Layer
+	Effective config.Settings
+	// Fault says that its profile has gone. It then keeps every snapshot, since nobody knows what it should keep.
+	Fault error
+}
+
+func newView(settings *config.Config, made *projections.Repository) (*View, error) {
+	v := &View{Config: settings, Profiles: map[string]Profile{}, Datasets: map[string]Dataset{}}
+	for name, set := range made.Profiles {
+		profile := Profile{Provenance: Provenance{Change: set.Change}}
+		if err := json.Unmarshal(set.Event.Definition, &profile.Profile); err != nil {
+			return nil, fmt.Errorf("profile %q in the journal: %w", name, err)
+		}
+		v.Profiles[name] = profile
+	}
+	for _, profile := range settings.Profiles {
+		v.Profiles[profile.Name] = Profile{profile, Provenance{FromFile: true}}
+	}
+	for name, set := range made.Datasets {
+		dataset := Dataset{Provenance: Provenance{Change: set.Change}, Remote: set.Event.Remote}
+		if err := json.Unmarshal(set.Event.Definition, &dataset.Definition); err != nil {
+			return nil, fmt.Errorf("dataset %q in the journal: %w", name, err)
+		}
+		v.Datasets[name] = v.resolve(dataset)
+	}
+	for _, dataset := range settings.Datasets {
+		v.Datasets[dataset.Name] = v.resolve(Dataset{Definition: dataset, Provenance: Provenance{FromFile: true}})
+	}
+	return v, nil
+}
+
+func (v *View) resolve(d Dataset) Dataset {
+	profile, defined := v.Profiles[d.Profile()]
+	d.Layers = []config.Layer{
+		{Origin: "defaults", Settings: v.Config.Defaults},
+		{Origin: "profile " + d.Profile(), Settings: profile.Settings},
+		{Origin: config.OriginDataset, Settings: d.Definition.Settings},
+	}
+	if !defined && d.Profile() != config.DefaultProfile {
+		d.Fault = fmt.Errorf("its profile %q is no longer defined, so it keeps every snapshot; define that, or give it another", d.Profile())
+		d.Layers = append(d.Layers, config.Layer{Origin: "its profile is missing", Settings: config.Settings{Keep: &config.Keep{}}})
+	}
+	d.Effective = config.Resolve(d.Layers...)
+	return d
+}
+
+// Unconfigured returns the settings of a dataset that is only a directory which somebody backs up. It has no profile,
+// and the file's defaults are for the file's datasets: a keep there must not prune it.
+func Unconfigured(name string, paths []string) Dataset {
+	return Dataset{Definition: config.Dataset{Name: name, Paths: paths}, Effective: config.Resolve()}
+}
+
+// Names returns the names of the datasets, in order.
+func (v *View) Names() []string { return slices.Sorted(maps.Keys(v.Datasets)) }
+
+// Location returns the host's store.
+func (v *View) Location() workspace.Location {
+	at := workspace.Location{Path: v.Config.Store}
+	if v.Config.MinFree != nil {
+		at.MinFree = new(uint64(*v.Config.MinFree))
+	}
+	return at
+}
+
+// Allows says whether the host's file lets a remote caller name a path. The path is then opened without following links.
+func (v *View) Allows(path string) bool {
+	return slices.ContainsFunc(v.Config.Agent.AllowedPaths, func(allowed string) bool {
+		resolved, _ := filepath.EvalSymlinks(allowed)
+		return IsWithin(path, allowed) || resolved != "" && IsWithin(path, resolved)
+	})
+}
+
+// IsWithin says whether a clean path is a directory, or below it.
+func IsWithin(path, directory string) bool {
+	return strings.HasPrefix(path+"/", strings.TrimSuffix(directory, "/")+"/")
+}
+
+// Profile returns the name of the dataset's profile.
+func (d Dataset) Profile() string { return cmp.Or(d.Definition.Profile, config.DefaultProfile) }
+
+// Source returns what a backup of the dataset reads.
+func (d Dataset) Source() scan.Source {
+	e := d.Effective
+	return scan.Source{
+		Paths: d.Definition.Paths, Excludes: e.Exclude, OneFileSystem: *e.OneFileSystem,
+		MetadataOnly: *e.Content == config.ContentNone, Atime: *e.TrackAtime, ReadLimit: uint64(*e.ReadLimit), Exact: d.Remote,
+	}
+}
+
+// Keeping returns how the dataset's snapshots are kept.
+func (d Dataset) Keeping() workspace.Keeping {
+	k := d.Effective.Keep
+	return workspace.Keeping{Dataset: d.Definition.Name, Zone: *d.Effective.TimeZone, Policy: retention.Policy{
+		Last: k.Last, Hourly: k.Hourly, Daily: k.Daily, Weekly: k.Weekly, Monthly: k.Monthly, Yearly: k.Yearly, Within: time.Duration(k.Within),
+	}}
+}
