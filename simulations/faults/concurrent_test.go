@@ -74,7 +74,7 @@ func TestCommandWithAnotherStoreWaitsItsTurn(t *testing.T) {
 	gate.waitForArrival()
 	elsewhere := filepath.Join(s.Dir, "elsewhere")
 	second := s.Start(t, "backup", s.source, "--store", elsewhere)
-	waitToSay(t, second, "waiting for another holdfast command")
+	waitToSay(t, second, "waiting for another holdfast process")
 	gate.open()
 	expect(t, first.Wait(), 0, "to "+s.store, "data@1")
 	expect(t, second.Wait(), 0, "to "+elsewhere, "data@1")
