@@ -7,9 +7,11 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf16"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
 const sample = `# Every key.
@@ -18,11 +20,30 @@ store: /backup/hf
 min_free: 1.5GiB
 host:
   name: fs1
+  listen: "[::1]:8443"
+  cert_file: /etc/hf/cert.pem
+  key_file: /etc/hf/key.pem
 agent:
   workers: 8
+  allowed_paths: [/srv/]
+  allowed_commands: [/bin/true]
+verify: {schedule: "@weekly", parts: 4}
+notify:
+  - url: https://example.org/hook
+  - url_file: /etc/hf/hook
+  - command: [/bin/mail, root]
+defaults:
+  schedule: 30  2 * * *
+  time_zone: Europe/Berlin
+  guard: {disabled: true}
+profiles:
+  - name: office
+    keep: {last: 1, hourly: 2, daily: 3, weekly: 4, monthly: 5, yearly: 6, within: 1d12h}
+    guard: {min_files: 10, percent: 20, max_files: 3000}
 datasets:
   - name: Büro
     paths: [/srv/projects, /srv/projects-old]
+    profile: office
     exclude: &junk
       - "*.tmp"
       - "!keep.tmp"
@@ -32,6 +53,9 @@ datasets:
     atime: yes
   - {name: mail, paths: [/var/mail], exclude: *junk}
 `
+
+// provenance is what a Config remembers of how it was loaded.
+var provenance = cmpopts.IgnoreFields(Config{}, "Text", "Flags", "lines")
 
 var testDefaults = locations{state: "/default"}
 
@@ -80,13 +104,22 @@ func TestEveryKeyIsReadHoweverTheFileWasSaved(t *testing.T) {
 	junk := []string{"*.tmp", "!keep.tmp"}
 	want := Config{
 		State: "/var/lib/hf", Store: "/backup/hf", MinFree: new(Size(3 << 29)),
-		Host: Host{Name: "fs1"}, Agent: Agent{Workers: 8},
-		Datasets: []Dataset{
-			{
-				Name: "Büro", Paths: []string{"/srv/projects", "/srv/projects-old"}, Exclude: junk,
-				Content: ContentNone, OneFileSystem: true, ReadLimit: 50e6, TrackAtime: true,
+		Host:   Host{Name: "fs1", Listen: "[::1]:8443", CertFile: "/etc/hf/cert.pem", KeyFile: "/etc/hf/key.pem"},
+		Agent:  Agent{Workers: 8, AllowedPaths: []string{"/srv"}, AllowedCommands: []string{"/bin/true"}},
+		Verify: Verify{Schedule: "@weekly", Parts: 4},
+		Notify: []Notify{{URL: "https://example.org/hook"}, {URLFile: "/etc/hf/hook"}, {Command: []string{"/bin/mail", "root"}}},
+		Catalog: Catalog{
+			Defaults: Settings{Schedule: new(Schedule("30 2 * * *")), TimeZone: new(Zone("Europe/Berlin")), Guard: &Guard{Disabled: true}},
+			Profiles: []Profile{{Name: "office", Settings: Settings{
+				Keep:  &Keep{Last: 1, Hourly: 2, Daily: 3, Weekly: 4, Monthly: 5, Yearly: 6, Within: Duration(36 * time.Hour)},
+				Guard: &Guard{MinFiles: 10, Percent: 20, MaxFiles: 3000},
+			}}},
+			Datasets: []Dataset{
+				{Name: "Büro", Paths: []string{"/srv/projects", "/srv/projects-old"}, Profile: "office", Settings: Settings{
+					Exclude: junk, Content: new(ContentNone), OneFileSystem: new(true), ReadLimit: new(Rate(50e6)), TrackAtime: new(true),
+				}},
+				{Name: "mail", Paths: []string{"/var/mail"}, Settings: Settings{Exclude: junk}},
 			},
-			{Name: "mail", Paths: []string{"/var/mail"}, Exclude: junk, Content: ContentFull},
 		},
 	}
 	for form, text := range map[string]string{
@@ -99,7 +132,7 @@ func TestEveryKeyIsReadHoweverTheFileWasSaved(t *testing.T) {
 	} {
 		t.Run(form, func(t *testing.T) {
 			want.File = write(t, text)
-			if diff := cmp.Diff(&want, mustLoad(t, Flags{Config: want.File}, testDefaults)); diff != "" {
+			if diff := cmp.Diff(&want, mustLoad(t, Flags{Config: want.File}, testDefaults), provenance); diff != "" {
 				t.Error(diff)
 			}
 		})
@@ -116,8 +149,11 @@ func TestDefaultsFillAnAbsentOrEmptyFile(t *testing.T) {
 	for file, used := range map[string]string{
 		"": "", filepath.Join(t.TempDir(), "absent"): "", "/dev/null/holdfast.yaml": "", empty: empty, hollow: hollow,
 	} {
-		want := &Config{File: used, State: "/default", Store: "/default/store", Host: Host{Name: hostname}, Agent: Agent{Workers: 4}}
-		if diff := cmp.Diff(want, mustLoad(t, Flags{}, locations{file: file, state: "/default"})); diff != "" {
+		want := &Config{
+			File: used, State: "/default", Store: "/default/store",
+			Host: Host{Name: hostname, Listen: "127.0.0.1:7420"}, Agent: Agent{Workers: 4}, Verify: Verify{Schedule: "@daily", Parts: 30},
+		}
+		if diff := cmp.Diff(want, mustLoad(t, Flags{}, locations{file: file, state: "/default"}), provenance); diff != "" {
 			t.Errorf("default file %q: %s", file, diff)
 		}
 	}
@@ -130,7 +166,7 @@ func TestFlagsBeatTheEnvironmentWhichBeatsTheFile(t *testing.T) {
 	defaults := locations{file: write(t, "state: /default-file"), state: "/default"}
 	expect := func(flags Flags, state, store string) {
 		t.Helper()
-		if got := mustLoad(t, flags, defaults); got.State != state || got.Store != store || got.StoreFlagged != (flags.Store != "") {
+		if got := mustLoad(t, flags, defaults); got.State != state || got.Store != store || got.Flags.Store != flags.Store {
 			t.Errorf("got %+v, want the named state %s and the store %s", got, state, store)
 		}
 	}

@@ -18,7 +18,7 @@ var mistakes = []struct{ text, want string }{
 	{"stor: /a", `f:1: stor: unknown key; did you mean "store"?`},
 	{"Store: /a", `f:1: Store: unknown key; did you mean "store"?`},
 	{"\nminfree:", `f:2: minfree: unknown key; did you mean "min_free"?`},
-	{"colour: {}", `f:1: colour: unknown key; use state, store, min_free, host, agent or datasets`},
+	{"colour: {}", `f:1: colour: unknown key; use state, store, min_free, host, agent, verify, notify, defaults, profiles or datasets`},
 	{"file: /a", `f:1: file: unknown key`},
 	{"workers: 2", `f:1: workers: unknown key here; it belongs indented under "agent"`},
 	{"host.name: a", `f:1: host.name: unknown key; write "name" indented under "host"`},
@@ -33,7 +33,7 @@ var mistakes = []struct{ text, want string }{
 	{"store: [/a]", `f:1: store: expected one value, but found a list`},
 	{"store: /" + strings.Repeat("a", maxTextBytes), `f:1: store: is longer than 4096 bytes`},
 	{"store=/a", `f:1: expected "key: value" lines for state, store`},
-	{"host: fs1", `f:1: host: expected "key: value" lines for name, but found "fs1"`},
+	{"host: fs1", `f:1: host: expected "key: value" lines for name, listen, cert_file or key_file, but found "fs1"`},
 	{"min_free: 1,5GB", `f:1: min_free: "1,5GB" is not a size`},
 	{"agent: {workers: 1.9}", `f:1: agent.workers: "1.9" is not a whole number from 1 to 1024`},
 	{"agent: {workers: 0}", `f:1: agent.workers: "0" is not a whole number`},
@@ -107,12 +107,12 @@ func TestAliasesCannotMultiplyASmallFile(t *testing.T) {
 
 func TestAFloodOfProblemsIsCutShort(t *testing.T) {
 	_, err := decode("f", []byte(strings.Repeat("x: 1\n", 1000)), Flags{})
-	wantError(t, err, "f:100: x: unknown key; use state, store, min_free, host, agent or datasets\nf: stopped looking after 100 problems")
+	wantError(t, err, "f:100: x: unknown key; use state, store, min_free, host, agent, verify, notify, defaults, profiles or datasets\nf: stopped looking after 100 problems")
 }
 
 func TestADurationKeyIsOneField(t *testing.T) {
 	type schema struct {
-		Within Duration `key:"within"`
+		Within Duration `json:"within"`
 	}
 	read := func(text string) (any, error) {
 		root, err := parseYAML("f", []byte(text))
@@ -150,8 +150,8 @@ func FuzzFileIsUnderstoodOrRefused(f *testing.F) {
 				t.Errorf("accepted %+v", dataset)
 			}
 		}
-		if config.Workers < 1 {
-			t.Errorf("accepted %d workers", config.Workers)
+		if config.Agent.Workers < 1 {
+			t.Errorf("accepted %d workers", config.Agent.Workers)
 		}
 	})
 }
