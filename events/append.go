@@ -39,6 +39,7 @@ type pendingAppend struct {
 	writes    []Write
 	records   [][]byte // the events of all writes, encoded
 	sizeBytes int
+	task      func() error // if not nil, it is run in the place of a commit
 
 	wake     chan struct{} // closed when it is finished, or is to lead
 	finished bool
@@ -57,6 +58,16 @@ func (j *Journal) Append(writes ...Write) error {
 	if err != nil {
 		return j.wrap(err)
 	}
+	return j.await(pending)
+}
+
+// alone runs a task in its turn among the appends, while none is being committed.
+func (j *Journal) alone(task func() error) error {
+	// By its size it shares a group with nothing.
+	return j.await(&pendingAppend{task: task, sizeBytes: groupBytesMax + 1, wake: make(chan struct{})})
+}
+
+func (j *Journal) await(pending *pendingAppend) error {
 	if err := j.enter(); err != nil {
 		return j.wrap(err)
 	}
@@ -117,7 +128,9 @@ func (j *Journal) lead() {
 	group, err := slices.Clone(j.queue[:count]), j.refusal
 	j.mu.Unlock()
 
-	if err == nil {
+	if task := group[0].task; err == nil && task != nil {
+		err = task()
+	} else if err == nil {
 		err = j.commit(group)
 	}
 
@@ -141,13 +154,11 @@ func (j *Journal) lead() {
 // commit writes a group as one batch. An append that conflicts gets its own
 // error and is left out.
 func (j *Journal) commit(group []*pendingAppend) error {
+	// Before staging, which moves the cache of versions.
 	if err := j.reserve.makeRoom(); err != nil {
 		return err
 	}
-	// Only between groups: within one, the cache is ahead of the database.
-	if len(j.versions) > versionsMax {
-		clear(j.versions)
-	}
+	j.boundVersions()
 	batch, head := j.db.NewBatch(), j.Head()
 	for _, pending := range group {
 		if pending.err = j.checkVersions(pending.writes); pending.err == nil {
@@ -157,29 +168,57 @@ func (j *Journal) commit(group []*pendingAppend) error {
 	if batch.Empty() {
 		return batch.Close()
 	}
-	if err := j.sync(batch); err != nil {
-		// The batch may or may not be on disk. Only opening again can tell.
-		if errors.Is(err, syscall.ENOSPC) {
-			err = ErrFull
-		}
-		err = fmt.Errorf("a write failed, and no more are tried until holdfast starts again: %w", err)
-		j.mu.Lock()
-		defer j.mu.Unlock()
-		j.refusal = err
+	if err := j.syncOrRefuse(batch); err != nil {
 		return err
 	}
 	j.head.Store(head)
 	return nil
 }
 
-func (j *Journal) checkVersions(writes []Write) (err error) {
+// write commits a batch that is no append, if there is room.
+func (j *Journal) write(batch *pebble.Batch) error {
+	if err := j.reserve.makeRoom(); err != nil {
+		return err
+	}
+	return j.syncOrRefuse(batch)
+}
+
+func (j *Journal) syncOrRefuse(batch *pebble.Batch) error {
+	err := j.sync(batch)
+	if err == nil {
+		return nil
+	}
+	// The batch may or may not be on disk. Only opening again can tell.
+	if errors.Is(err, syscall.ENOSPC) {
+		err = ErrFull
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.refusal = fmt.Errorf("a write failed, and no more are tried until holdfast starts again: %w", err)
+	return j.refusal
+}
+
+// boundVersions is called only between batches: within one, the cache is ahead of
+// the database.
+func (j *Journal) boundVersions() {
+	if len(j.versions) > versionsMax {
+		clear(j.versions)
+	}
+}
+
+// versionOf is for the leader of a commit.
+func (j *Journal) versionOf(stream string) (uint64, error) {
+	if version, cached := j.versions[stream]; cached {
+		return version, nil
+	}
+	return j.lastBetween(streamKey(nil, stream, 0), streamKey(nil, stream, math.MaxUint64))
+}
+
+func (j *Journal) checkVersions(writes []Write) error {
 	for _, write := range writes {
-		version, cached := j.versions[write.Stream]
-		if !cached {
-			version, err = j.lastBetween(streamKey(nil, write.Stream, 0), streamKey(nil, write.Stream, math.MaxUint64))
-			if err != nil {
-				return err
-			}
+		version, err := j.versionOf(write.Stream)
+		if err != nil {
+			return err
 		}
 		if version != write.Expected {
 			return fmt.Errorf("stream %q is at version %d, not %d: %w", write.Stream, version, write.Expected, ErrConflict)
@@ -191,23 +230,27 @@ func (j *Journal) checkVersions(writes []Write) (err error) {
 // stage adds an append to the batch after position head, and returns its own
 // last position.
 func (j *Journal) stage(batch *pebble.Batch, pending *pendingAppend, head uint64) uint64 {
-	var key [2 + StreamBytesMax + numberBytes]byte
-	var value [numberBytes]byte
 	records := pending.records
 	for _, write := range pending.writes {
 		for i := range write.Events {
 			head++
 			write.Events[i].Position = head
-			set(batch, eventKey(key[:0], head), records[i])
-			set(batch, streamKey(key[:0], write.Stream, write.Events[i].Version), binary.BigEndian.AppendUint64(value[:0], head))
+			setEvent(batch, write.Events[i], records[i])
 		}
 		records = records[len(write.Events):]
 		version := write.Expected + uint64(len(write.Events))
 		j.versions[write.Stream] = version
 		if write.Snapshot != nil {
 			snapshot := Snapshot{Position: head, Version: version, State: write.Snapshot}
-			set(batch, snapshotKey(key[:0], write.Stream), snapshot.encode())
+			set(batch, snapshotKey(write.Stream), snapshot.encode())
 		}
 	}
 	return head
+}
+
+func setEvent(batch *pebble.Batch, event Event, record []byte) {
+	var key [2 + StreamBytesMax + numberBytes]byte
+	var value [numberBytes]byte
+	set(batch, eventKey(key[:0], event.Position), record)
+	set(batch, streamKey(key[:0], event.Stream, event.Version), binary.BigEndian.AppendUint64(value[:0], event.Position))
 }

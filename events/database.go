@@ -111,8 +111,8 @@ func lockDirectory(disk vfs.FS, dir string) (*pebble.Lock, error) {
 }
 
 // get returns a copy of a key's value, or nil if there is none.
-func (j *Journal) get(key []byte) ([]byte, error) {
-	value, closer, err := j.db.Get(key)
+func get(from pebble.Reader, key []byte) ([]byte, error) {
+	value, closer, err := from.Get(key)
 	if errors.Is(err, pebble.ErrNotFound) {
 		return nil, nil
 	} else if err != nil {
@@ -137,6 +137,10 @@ func (j *Journal) lastBetween(lower, upper []byte) (uint64, error) {
 
 func set(batch *pebble.Batch, key, value []byte) {
 	_ = batch.Set(key, value, nil) // only an indexed batch can fail
+}
+
+func remove(batch *pebble.Batch, key []byte) {
+	_ = batch.Delete(key, nil) // as in set
 }
 
 // sync commits a batch durably and releases it. It takes two calls because

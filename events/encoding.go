@@ -8,9 +8,11 @@ import (
 
 // Encode returns the stored form of an event. The position is no part of it:
 // that is the key under which it is stored.
-func Encode(event Event) []byte {
+func Encode(event Event) []byte { return encodeAs(event, event.Payload.Type().Schema()) }
+
+func encodeAs(event Event, schema uint8) []byte {
 	const typicalBytes = 128
-	c := coder{buffer: make([]byte, 0, typicalBytes), schema: event.Payload.Type().Schema()}
+	c := coder{buffer: make([]byte, 0, typicalBytes), schema: schema}
 	c.buffer = append(c.buffer, byte(event.Payload.Type()), c.schema)
 	event.fields(&c)
 	return c.buffer
@@ -28,12 +30,11 @@ func (c *coder) decode(position uint64, record []byte) (Event, error) {
 		return Event{}, fmt.Errorf("event at position %d: %w", position, ErrDamaged)
 	}
 	kind, schema := Type(record[0]), record[1]
-	switch {
-	case types[kind].blank == nil:
+	if types[kind].blank == nil {
 		return Event{}, fmt.Errorf("event at position %d is of unknown %v: %w", position, kind, ErrNewer)
-	case schema > kind.Schema():
-		return Event{}, fmt.Errorf("event at position %d is %v with schema %d, and this build reads up to %d: %w",
-			position, kind, schema, kind.Schema(), ErrNewer)
+	}
+	if err := checkSchema(position, kind, int(schema)); err != nil {
+		return Event{}, err
 	}
 	*c = coder{buffer: record[2:], reading: true, schema: schema}
 	event := Event{Position: position, Payload: types[kind].blank()}
@@ -42,6 +43,14 @@ func (c *coder) decode(position uint64, record []byte) (Event, error) {
 		return Event{}, fmt.Errorf("event at position %d (%v): %w", position, kind, ErrDamaged)
 	}
 	return event, nil
+}
+
+func checkSchema(position uint64, kind Type, schema int) error {
+	if schema > int(kind.Schema()) {
+		return fmt.Errorf("event at position %d is %v with schema %d, and this build reads up to %d: %w",
+			position, kind, schema, kind.Schema(), ErrNewer)
+	}
+	return nil
 }
 
 func (e *Event) fields(c *coder) {

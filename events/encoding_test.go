@@ -15,7 +15,7 @@ const awkward = "\xfe\xff\x00\n[`-"
 
 // samples holds an event of every type, with every field set.
 func samples() []Event {
-	data := []byte(awkward)
+	data, moment := []byte(awkward), time.Date(2027, 3, 10, 1, 2, 3, 4, time.UTC)
 	payloads := []Payload{
 		&ModuleLoaded{Run: 7, Unclean: true},
 		&ModuleEntered{Phase: PhaseRunning},
@@ -34,6 +34,24 @@ func samples() []Event {
 		&JobRetried{Step: 1, Data: data},
 		&JobEnded{Outcome: OutcomeAborted},
 		&JobMessage{Level: slog.LevelDebug, Text: awkward},
+		&ScheduleAnchored{Name: awkward, From: moment},
+		&ScheduleFired{Slot: moment, From: time.Date(12000, 1, 2, 3, 4, 5, 6, time.UTC), Job: "j", Number: 3},
+		&SchedulePaused{},
+		&ScheduleResumed{From: moment},
+		&ProfileSet{Name: awkward, Definition: data},
+		&ProfileDeleted{Name: "naïve <&> \"p\"\n"},
+		&DatasetSet{Name: awkward, Definition: data, Remote: true},
+		&DatasetDeleted{Name: awkward},
+		&SettingsLoaded{File: awkward},
+		&UserSet{Name: awkward, Roles: []string{"a", awkward}, Secret: "s"},
+		&UserDeleted{Name: awkward},
+		&RoleSet{Name: awkward, Permissions: []string{"view"}, Profiles: []string{"p", ""}},
+		&RoleDeleted{Name: awkward},
+		&TokenIssued{ID: "t", User: awkward, Label: "l", Login: true, Expires: moment},
+		&TokenRevoked{ID: "t"},
+		&SnapshotHeld{Snapshot: "d@1", Reason: awkward},
+		&SnapshotReleased{Snapshot: "d@1"},
+		&SnapshotForgotten{Snapshot: "d@1"},
 	}
 	var all []Event
 	for i, payload := range payloads {
@@ -54,6 +72,10 @@ func TestEveryTypeRoundTrips(t *testing.T) {
 		got, err := Decode(want.Position, Encode(want))
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {
 			t.Errorf("%v: %v\n%s", want.Payload.Type(), err, diff)
+		}
+		got, err = DecodeJSON(EncodeJSON(want))
+		if diff := cmp.Diff(want, got); err != nil || diff != "" {
+			t.Errorf("%v as JSON: %v\n%s", want.Payload.Type(), err, diff)
 		}
 	}
 	for number, info := range types {

@@ -17,6 +17,10 @@ var (
 	ErrConflict = errors.New("wrong expected version")
 	// ErrTooLarge means that an event or an append exceeds its limit.
 	ErrTooLarge = errors.New("too large for the journal")
+	// ErrTrimmed means that a reader asked for events that the base has replaced.
+	ErrTrimmed = errors.New("trimmed from the journal")
+	// ErrHeld means that a reader still needs what was to be trimmed.
+	ErrHeld = errors.New("a reader holds it back")
 	// ErrReadOnly is the answer to an append when Options.ReadOnly is set.
 	ErrReadOnly = errors.New("the journal is open for reading only")
 	// ErrClosed is the answer to everything after Close.

@@ -4,7 +4,8 @@
 // The journal promises that:
 //   - an append that returned nil survives a power cut;
 //   - an append is atomic, however many streams it spans;
-//   - positions start at 1 and have no gaps, and so do each stream's versions;
+//   - positions start at 1 and have no gaps, and so do each stream's versions,
+//     except below the Base, where trimming has dropped what no state needs;
 //   - no reader sees an event before it is durable;
 //   - a full disk is an error, and the journal still opens on one.
 //

@@ -19,8 +19,8 @@ import (
 	"github.com/google/uuid"
 )
 
-// formatVersion covers the key layout and the envelope.
-const formatVersion = 1
+// formatVersion covers the key layout and the envelope. Format 2 may have a base.
+const formatVersion = 2
 
 // Options say how to open a journal. The zero value opens it for writing, on
 // the real disk.
@@ -34,6 +34,8 @@ type Options struct {
 	Random io.Reader
 	// Log receives the database's background errors. Nil discards them.
 	Log *slog.Logger
+	// Backlog replaces BacklogDefault.
+	Backlog uint64
 }
 
 // A Journal is an ordered, durable log of events. It is safe for concurrent use.
@@ -43,10 +45,14 @@ type Journal struct {
 	db      *pebble.DB
 	lock    *pebble.Lock
 	reserve *reserve
+	backlog uint64
 
 	// head is the position of the last durable event. Pebble shows a batch to
 	// readers before it is synced, so every read stops here.
 	head atomic.Uint64
+	base atomic.Pointer[Base]
+	// trimming lets one Trim run at a time.
+	trimming sync.Mutex
 	// users counts the calls in progress: Pebble panics if closed under one.
 	users sync.WaitGroup
 
@@ -58,6 +64,8 @@ type Journal struct {
 	advanced chan struct{}    // closed when head moves; nil if nobody waits
 	refusal  error            // why nothing more can be appended
 	closed   bool
+	holds    map[string]uint64
+	pins     map[*Pin]struct{}
 }
 
 // Open opens the journal in dir, creating it if need be. It fails with
@@ -70,7 +78,11 @@ func Open(dir string, options Options) (*Journal, error) {
 	options.Random = cmp.Or(options.Random, rand.Reader)
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 
-	j := &Journal{dir: dir, versions: map[string]uint64{}}
+	j := &Journal{
+		dir: dir, backlog: cmp.Or(options.Backlog, BacklogDefault),
+		versions: map[string]uint64{}, holds: map[string]uint64{}, pins: map[*Pin]struct{}{},
+	}
+	j.base.Store(new(Base))
 	if err := j.open(options); err != nil {
 		if errors.Is(err, syscall.ENOSPC) {
 			err = ErrFull
@@ -114,9 +126,14 @@ func (j *Journal) open(options Options) (err error) {
 	if err := j.identify(options); err != nil {
 		return err
 	}
+	base, err := readBase(j.db)
+	if err != nil {
+		return err
+	}
+	j.base.Store(&base)
 	head, err := j.lastBetween(eventKey(nil, 0), eventKey(nil, math.MaxUint64))
-	j.head.Store(head)
-	return err
+	j.head.Store(max(head, base.Position))
+	return errors.Join(err, j.readHolds())
 }
 
 // openEmpty stands in for a journal that does not exist and cannot be created.
@@ -127,7 +144,7 @@ func (j *Journal) openEmpty(options Options) (err error) {
 
 // identify checks the format and reads the id, or gives a new journal both.
 func (j *Journal) identify(options Options) error {
-	format, err := j.get([]byte(keyFormat))
+	format, err := get(j.db, []byte(keyFormat))
 	switch {
 	case err != nil:
 		return err
@@ -144,7 +161,7 @@ func (j *Journal) identify(options Options) error {
 	case lastNumber(format) > formatVersion:
 		return fmt.Errorf("format %d, and this build reads up to %d: %w", lastNumber(format), formatVersion, ErrNewer)
 	}
-	id, err := j.get([]byte(keyID))
+	id, err := get(j.db, []byte(keyID))
 	if err != nil {
 		return err
 	}

@@ -5,19 +5,21 @@ import "encoding/binary"
 // The first byte of a key says what it holds. Numbers are big-endian, so that
 // they sort.
 //
-//	b ...                     reserved for the base
+//	b                         the format, position and size of the base
 //	c length stream           position, version and state of a snapshot
 //	e position                an event
+//	h name                    the position that a reader holds
 //	m name                    the format version and the journal's id
 //	s length stream version   the position of that event
 //
-// Events are one range in position order, so a prefix of the journal is one
-// range of keys.
+// The base's events stay under their own keys, so trimming only deletes.
 const (
 	prefixSnapshot = 'c'
 	prefixEvent    = 'e'
+	prefixHold     = 'h'
 	prefixStream   = 's'
 
+	keyBase   = "b"
 	keyFormat = "mformat"
 	keyID     = "mid"
 
@@ -34,9 +36,11 @@ func streamKey(key []byte, stream string, version uint64) []byte {
 	return binary.BigEndian.AppendUint64(key, version)
 }
 
-func snapshotKey(key []byte, stream string) []byte {
-	return append(append(key, prefixSnapshot, byte(len(stream))), stream...)
+func snapshotKey(stream string) []byte {
+	return append([]byte{prefixSnapshot, byte(len(stream))}, stream...)
 }
+
+func holdKey(name string) []byte { return append([]byte{prefixHold}, name...) }
 
 // lastNumber returns the number that ends a key or a value. Too few bytes give
 // 0, which is neither a position nor a version.

@@ -2,8 +2,11 @@ package events
 
 import "time"
 
-// ScheduleStreamPrefix, followed by a schedule's id, names its stream.
+// ScheduleStreamPrefix and a schedule's id together name its stream.
 const ScheduleStreamPrefix = "schedule/"
+
+// ScheduleSlotsKept is how many of its latest slots a schedule remembers.
+const ScheduleSlotsKept = 256
 
 // ScheduleAnchored makes slots count from a time: when the schedule is new, or the
 // clock has been set back.
@@ -17,6 +20,9 @@ type ScheduleFired struct {
 	Slot time.Time
 	From time.Time // later slots count from here
 	Job  string
+	// Number counts the schedule's runs from 1, so that the earlier ones can be
+	// trimmed. It is 0 in schema 1.
+	Number uint64
 }
 
 // SchedulePaused stops a schedule.
@@ -40,6 +46,9 @@ func (e *ScheduleFired) fields(c *coder) {
 	c.time(&e.Slot)
 	c.time(&e.From)
 	c.string(&e.Job)
+	if c.schema >= 2 {
+		c.unsigned(&e.Number)
+	}
 }
 
 // Type implements Payload.

@@ -15,16 +15,28 @@ func (j *Journal) Snapshot(stream string) (Snapshot, error) {
 		return Snapshot{}, j.wrap(err)
 	}
 	defer j.users.Done()
-	record, err := j.get(snapshotKey(nil, stream))
+	record, err := get(j.db, snapshotKey(stream))
 	if err != nil {
 		return Snapshot{}, j.wrap(err)
 	}
-	var snapshot Snapshot
+	return decodeSnapshot(record, j.Head()), nil
+}
+
+func decodeSnapshot(record []byte, head uint64) (snapshot Snapshot) {
 	c := coder{buffer: record, reading: true}
-	if snapshot.fields(&c); c.damaged || snapshot.Position > j.Head() {
-		return Snapshot{}, nil
+	if snapshot.fields(&c); c.damaged || snapshot.Position > head {
+		return Snapshot{}
 	}
-	return snapshot, nil
+	return snapshot
+}
+
+// DropSnapshot deletes a stream's snapshot, so that its entity next loads from its events.
+func (j *Journal) DropSnapshot(stream string) error {
+	return j.alone(func() error {
+		batch := j.db.NewBatch()
+		remove(batch, snapshotKey(stream))
+		return j.write(batch)
+	})
 }
 
 func (s Snapshot) encode() []byte {

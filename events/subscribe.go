@@ -10,16 +10,19 @@ import (
 // which is ctx's, ErrClosed, or a failed read's.
 //
 // A subscription is only a cursor into the journal. It buffers nothing, so a
-// slow subscriber costs no memory and holds up no writer.
+// slow subscriber costs no memory and holds up no writer. It holds trimming
+// back, up to the backlog, and past that may end with ErrTrimmed.
 func (j *Journal) Subscribe(ctx context.Context, after uint64) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
-		cursor := after
+		cursor, pin := after, j.Pin(max(after, j.Base().Position))
+		defer pin.Close()
 		for ctx.Err() == nil {
 			for event, err := range j.Read(cursor) {
 				if !yield(event, err) || err != nil {
 					return
 				}
-				if cursor = event.Position; ctx.Err() != nil {
+				cursor = event.Position
+				if pin.Move(max(cursor, j.Base().Position)); ctx.Err() != nil {
 					break
 				}
 			}

@@ -78,7 +78,7 @@ var types = [256]typeInfo{
 	TypeJobMessage:        {"job.message", 1, blank[JobMessage]},
 
 	TypeScheduleAnchored: {"schedule.anchored", 1, blank[ScheduleAnchored]},
-	TypeScheduleFired:    {"schedule.fired", 1, blank[ScheduleFired]},
+	TypeScheduleFired:    {"schedule.fired", 2, blank[ScheduleFired]},
 	TypeSchedulePaused:   {"schedule.paused", 1, blank[SchedulePaused]},
 	TypeScheduleResumed:  {"schedule.resumed", 1, blank[ScheduleResumed]},
 
@@ -116,4 +116,28 @@ func (t Type) String() string {
 		return fmt.Sprintf("type %d", uint8(t))
 	}
 	return types[t].name
+}
+
+// Types lists every type of event.
+func Types() (all []Type) {
+	for number := range types {
+		if types[number].blank != nil {
+			all = append(all, Type(number))
+		}
+	}
+	return all
+}
+
+var typesByName = func() map[string]Type {
+	byName := map[string]Type{}
+	for _, kind := range Types() {
+		byName[kind.String()] = kind
+	}
+	return byName
+}()
+
+// TypeNamed returns the type whose String is name.
+func TypeNamed(name string) (kind Type, known bool) {
+	kind, known = typesByName[name]
+	return kind, known
 }
