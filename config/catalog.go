@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -53,6 +54,9 @@ func (f Flags) Amend(c Catalog, assignments []string) (Catalog, error) {
 			return c, &Error{Key: printable(assignment), Err: errors.New("is not KEY=VALUE")}
 		}
 		value, err := assignedValue(key, text)
+		if dataset := reflect.TypeFor[Dataset](); text == "" && !slices.Contains(keysOf(dataset), key) {
+			_, err = explainUnknown(key, dataset) // a key that is removed never reaches the parser
+		}
 		if err != nil {
 			return c, &Error{Key: printable(key), Err: err}
 		}
@@ -63,7 +67,7 @@ func (f Flags) Amend(c Catalog, assignments []string) (Catalog, error) {
 			}
 		}
 		if section.Content = kept; text != "" {
-			section.Content = append(kept, &yaml.Node{Kind: yaml.ScalarNode, Value: key}, value)
+			section.Content = append(section.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: key}, value)
 		}
 	}
 	text, err := yaml.Marshal(&document)
@@ -96,7 +100,7 @@ func assignedValue(key, text string) (*yaml.Node, error) {
 func (f Flags) parseUnseen(text []byte) (Catalog, error) {
 	checked, err := f.ParseCatalog("", text)
 	// The lines are those of a text that nobody has seen.
-	if joined, isJoined := err.(interface{ Unwrap() []error }); isJoined { //nolint:errorlint // each is wanted, not the first
+	if joined, isJoined := err.(interface{ Unwrap() []error }); isJoined {
 		for _, each := range joined.Unwrap() {
 			if problem, ok := errors.AsType[*Error](each); ok {
 				problem.Line = 0
@@ -134,5 +138,10 @@ func encode[T any](value T) json.RawMessage {
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(value) // the schema's types always encode
-	return bytes.TrimSpace(out.Bytes())
+	return notForYAML.ReplaceAllFunc(bytes.TrimSpace(out.Bytes()), func(character []byte) []byte {
+		return fmt.Appendf(nil, `\u%04x`, bytes.Runes(character)[0])
+	})
 }
+
+// notForYAML matches what JSON leaves unescaped, and YAML would refuse or take for a line break.
+var notForYAML = regexp.MustCompile(`[\x{7f}-\x{9f}\x{feff}\x{fffe}\x{ffff}]`)

@@ -117,4 +117,4 @@ func Salvage(flags Flags) (*Config, error) {
 	return LoadText(flags, file, stateLine.Find(text))
 }
 
-var stateLine = regexp.MustCompile(`(?m)^state:.*$`)
+var stateLine = regexp.MustCompile(`(?m)^\x{FEFF}?state:.*$`)

@@ -35,7 +35,6 @@ func (m *marker) markAll(datasets []store.Dataset) error {
 			} else if err != nil {
 				return unreadable(fmt.Errorf("%s: %w", name, err))
 			}
-			m.marked[name] = true
 		}
 	}
 	return nil
@@ -44,7 +43,7 @@ func (m *marker) markAll(datasets []store.Dataset) error {
 func (m *marker) markSnapshot(dataset string, number uint64) error {
 	loaded, err := snapshot.Load(m.store, dataset, number)
 	if errors.Is(err, snapshot.ErrNotFound) {
-		return nil // forgotten since it was listed
+		return nil // forgotten since it was listed; should it be listed again, it is looked for again
 	}
 	if err != nil {
 		return err
@@ -65,5 +64,6 @@ func (m *marker) markSnapshot(dataset string, number uint64) error {
 			return err
 		}
 	}
+	m.marked[loaded.Name()] = true
 	return nil
 }

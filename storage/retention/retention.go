@@ -87,9 +87,9 @@ func (p Policy) Decide(candidates []Candidate, zone *time.Location) []Decision {
 	decisions := make([]Decision, len(candidates))
 	rules := p.rules()
 	var (
-		newer    int
-		age      time.Duration
-		previous time.Time
+		newer            int
+		age              time.Duration
+		newest, previous time.Time
 	)
 	for i, candidate := range slices.Backward(candidates) {
 		var reasons []string
@@ -105,12 +105,16 @@ func (p Policy) Decide(candidates []Candidate, zone *time.Location) []Decision {
 			if gap := previous.Sub(candidate.Time); newer > 0 && gap > 0 && gap <= max(gapMax, p.Within) && age <= p.Within {
 				age += gap
 			}
+			if newer == 0 {
+				newest = candidate.Time
+			}
 			because(newer == 0, "newest")
 			because(newer < p.Last, "last")
 			for _, r := range rules {
 				because(r.wants(candidate.Time.In(zone)), r.name)
 			}
-			because(p.Within > 0 && age <= p.Within, "within")
+			// One snapshot from a clock that was behind adds to the age of all before it, so their own times count too.
+			because(p.Within > 0 && min(age, newest.Sub(candidate.Time).Abs()) <= p.Within, "within")
 			newer, previous = newer+1, candidate.Time
 		}
 		decisions[i] = Decision{Number: candidate.Number, Keep: len(reasons) > 0, Reason: strings.Join(reasons, ", ")}

@@ -84,7 +84,12 @@ func (s *Store) readDataset(key string) (Dataset, error) {
 	}
 	var dataset Dataset
 	if len(heads) > 0 {
-		dataset, err = getDocument[Dataset](s.backend, numberedFile(datasetsDir, key, slices.Max(heads)), kindDataset)
+		name := numberedFile(datasetsDir, key, slices.Max(heads))
+		dataset, err = getDocument[Dataset](s.backend, name, kindDataset)
+		if err == nil && datasetKey(dataset.Name) != key {
+			// Believing it would have the records looked for under another key, and all taken for forgotten.
+			dataset, err = Dataset{}, fmt.Errorf("file %s is %w: it is that of dataset %q", name, ErrDamaged, dataset.Name)
+		}
 		if errors.Is(err, ErrDamaged) {
 			dataset.Fault = err
 		}

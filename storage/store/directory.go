@@ -97,6 +97,9 @@ func (d Directory) settle() error {
 }
 
 func (d Directory) checkRoom(parts [][]byte) error {
+	if d.MinFree != nil && *d.MinFree == 0 {
+		return nil // the write itself will tell: root has room on ext4 that does not count as available
+	}
 	usage, err := d.fs().GetDiskUsage(d.Path)
 	if errors.Is(err, vfs.ErrUnsupported) || err == nil && usage.TotalBytes == 0 {
 		return nil // the file system does not say

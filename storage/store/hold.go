@@ -1,9 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"time"
 )
 
@@ -14,43 +16,59 @@ type Hold struct {
 	By     string    `cbor:"2,keyasint"`
 	Reason string    `cbor:"3,keyasint"`
 	// Guard says that Holdfast placed it because of a large change, which a person should look at.
-	Guard bool `cbor:"4,keyasint,omitempty"`
+	Guard bool `cbor:"-"`
 }
 
 // ErrHeld means that a snapshot has a hold.
 var ErrHeld = errors.New("is held")
 
-// Hold places a hold, durably. A hold that is there already stays as it is.
+// holdsKey keeps the guard's holds apart, so that a person's hold on the same snapshot does not hide one.
+func holdsKey(dataset string, guard bool) string {
+	if guard {
+		return datasetKey(dataset) + "/guard"
+	}
+	return datasetKey(dataset)
+}
+
+// Hold places a hold, durably. A hold of the same kind that is there already stays as it is.
 func (s *Store) Hold(dataset string, hold Hold) error {
-	key := datasetKey(dataset)
+	key := holdsKey(dataset, hold.Guard)
 	if err := putDocument(s.backend, numberedFile(holdsDir, key, hold.Number), kindHold, hold); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return s.backend.Sync(holdsDir + "/" + key)
 }
 
-// Release takes a hold away, if there is one.
+// Release takes away a snapshot's holds, if it has any.
 func (s *Store) Release(dataset string, number uint64) error {
-	key := datasetKey(dataset)
-	if err := s.backend.Delete(numberedFile(holdsDir, key, number)); err != nil {
-		return err
+	for _, guard := range []bool{false, true} {
+		if err := s.backend.Delete(numberedFile(holdsDir, holdsKey(dataset, guard), number)); err != nil {
+			return err
+		}
 	}
-	return s.backend.Sync(holdsDir + "/" + key)
+	return s.backend.Sync(holdsDir + "/" + holdsKey(dataset, true))
 }
 
-// Holds lists a dataset's holds, oldest snapshot first. It is the file's name that holds: one that cannot be read counts.
-func (s *Store) Holds(dataset string) ([]Hold, error) {
-	key := datasetKey(dataset)
-	numbers, err := s.listNumbers(holdsDir, key)
-	holds := make([]Hold, len(numbers))
-	for i, number := range numbers {
-		var readErr error
-		if holds[i], readErr = getDocument[Hold](s.backend, numberedFile(holdsDir, key, number), kindHold); readErr != nil {
-			holds[i] = Hold{Reason: readErr.Error()}
+// Holds lists a dataset's holds, oldest snapshot first, and a person's before the guard's. It is the file's name that
+// holds: one that cannot be read counts.
+func (s *Store) Holds(dataset string) (holds []Hold, err error) {
+	for _, guard := range []bool{false, true} {
+		key := holdsKey(dataset, guard)
+		numbers, err := s.listNumbers(holdsDir, key)
+		if err != nil {
+			return nil, err
 		}
-		holds[i].Number = number
+		for _, number := range numbers {
+			hold, err := getDocument[Hold](s.backend, numberedFile(holdsDir, key, number), kindHold)
+			if err != nil {
+				hold = Hold{Reason: err.Error()}
+			}
+			hold.Number, hold.Guard = number, guard
+			holds = append(holds, hold)
+		}
 	}
-	return holds, err
+	slices.SortStableFunc(holds, func(a, b Hold) int { return cmp.Compare(a.Number, b.Number) })
+	return holds, nil
 }
 
 // Forget durably removes the records of snapshots that are not held. Their objects stay until the space is reclaimed.
@@ -61,9 +79,7 @@ func (s *Store) Forget(name string, numbers []uint64) error {
 		return err
 	}
 	for _, number := range numbers {
-		if _, err := s.backend.Size(numberedFile(holdsDir, key, number)); err == nil {
-			return fmt.Errorf("%s %w; release it first", SnapshotName(name, number), ErrHeld)
-		} else if !errors.Is(err, fs.ErrNotExist) {
+		if err := s.checkNotHeld(name, number); err != nil {
 			return err
 		}
 		if number == dataset.Highest {
@@ -76,6 +92,17 @@ func (s *Store) Forget(name string, numbers []uint64) error {
 		}
 	}
 	return s.backend.Sync(snapshotsDir + "/" + key)
+}
+
+func (s *Store) checkNotHeld(dataset string, number uint64) error {
+	for _, guard := range []bool{false, true} {
+		if _, err := s.backend.Size(numberedFile(holdsDir, holdsKey(dataset, guard), number)); err == nil {
+			return fmt.Errorf("%s %w; release it first", SnapshotName(dataset, number), ErrHeld)
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
 }
 
 // keepHighest makes sure that the dataset's own file has its highest number, before the record that says so goes.

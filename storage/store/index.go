@@ -38,6 +38,8 @@ type index struct {
 	mu       sync.RWMutex
 	segments []*segment
 	present  map[PackID]bool
+	// unread are the packs whose index the disk would not give, and which may therefore hold anything.
+	unread []PackID
 }
 
 func listPacks(backend Backend) ([]PackID, error) {
@@ -110,6 +112,9 @@ func (x *index) cover(ctx context.Context, packs []PackID) error {
 		}
 		if err != nil {
 			x.damage.mark(place{pack: pack}, err)
+			if !errors.Is(err, ErrDamaged) {
+				x.unread = append(x.unread, pack)
+			}
 		}
 		if len(entries) == 0 {
 			continue

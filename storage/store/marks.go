@@ -77,6 +77,10 @@ func (c *Collector) survey() (err error) {
 		}
 		c.packs[next.pack].ObjectBytes += uint64(next.object.length)
 	}
+	// Even with every live object found elsewhere, one of these may have its only good copy.
+	for _, id := range c.index.unread {
+		delete(c.packs, id)
+	}
 	return nil
 }
 

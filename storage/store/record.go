@@ -125,7 +125,7 @@ func (w *Writer) Commit(record *Record) error {
 		w.vouchFor(record)
 	}
 	s.raiseHighest(record)
-	s.keepReserve(w.Written(), false)
+	s.keepReserve(false)
 	return nil
 }
 

@@ -13,17 +13,38 @@ const (
 	reserveSizeMax = packSizeTarget + 4<<20
 )
 
-// keepReserve fits the reserve to a store of at least some size or, with shrink, of just that size. A store works
-// without it, so errors are dropped.
-func (s *Store) keepReserve(storeBytes uint64, shrink bool) {
-	wanted := int64(min(max(storeBytes/reserveShare, reserveSizeMin), reserveSizeMax))
-	if size, err := s.backend.Size(reserveFile); err == nil && size >= wanted/2 && (!shrink || size <= 2*wanted) {
+// keepReserve grows the reserve with the store and, with shrink, also the other way. A store works without it, so
+// errors are dropped.
+func (s *Store) keepReserve(shrink bool) {
+	size, _ := s.backend.Size(reserveFile)
+	if size >= reserveSizeMax/2 && !shrink {
+		return
+	}
+	wanted := s.reserveWanted()
+	if size >= wanted/2 && (!shrink || size <= 2*wanted) {
 		return
 	}
 	filler := make([]byte, wanted)
 	_, _ = rand.Read(filler) // so that a file system that compresses gains nothing
 	_ = s.backend.Delete(reserveFile)
-	_ = s.backend.Put(reserveFile, newHeader(kindReserve), filler)
+	// A disk with no room for all of it is the one that needs it most.
+	for ; len(filler) >= reserveSizeMin; filler = filler[:len(filler)/2] {
+		if !errors.Is(s.backend.Put(reserveFile, newHeader(kindReserve), filler), ErrFull) {
+			return
+		}
+	}
+}
+
+func (s *Store) reserveWanted() int64 {
+	packs, _ := listPacks(s.backend)
+	var total int64
+	for _, pack := range packs {
+		size, _ := s.backend.Size(pack.file())
+		if total += size; total/reserveShare >= reserveSizeMax {
+			return reserveSizeMax
+		}
+	}
+	return max(total/reserveShare, reserveSizeMin)
 }
 
 // withReserve runs a write, and again after giving up the reserve if the disk is full.

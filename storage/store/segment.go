@@ -11,6 +11,7 @@ import (
 	"math/bits"
 	"os"
 	"slices"
+	"sync/atomic"
 )
 
 // A segment is an immutable part of the object index, in a file: a header, counts, the packs that it covers, a checksum,
@@ -24,6 +25,8 @@ type segment struct {
 	entries    uint64 // at most
 	slotsStart int64
 	filter     *filter // nil for a segment from the cache
+	// failure is a read that failed in a lookup.
+	failure atomic.Pointer[error]
 }
 
 const (
@@ -139,15 +142,18 @@ func (s *segment) decodeSlot(slot []byte) (location, bool) {
 	return location{indexEntry: entry, pack: s.packs[number]}, true
 }
 
-// find appends the object's locations. A failed read is a miss, which is safe: a writer stores the object again, and
-// a reader rebuilds the index before it believes that.
+// find appends the object's locations. A failed read is a miss, which is safe: a writer stores the object again, a
+// reader rebuilds the index before it believes that, and a collector looks at failure before it deletes.
 func (s *segment) find(id ID, found []location) []location {
 	if s.filter != nil && !s.filter.mayHave(id) {
 		return found
 	}
 	var buffer [slotsPerRead * slotSize]byte
 	for offset := s.slotsStart + s.home(id)*int64(slotSize); ; offset += int64(len(buffer)) {
-		n, _ := s.file.ReadAt(buffer[:], offset)
+		n, err := s.file.ReadAt(buffer[:], offset)
+		if err != nil && !errors.Is(err, io.EOF) {
+			s.failure.Store(new(err))
+		}
 		for slots := buffer[:n]; len(slots) >= slotSize; slots = slots[slotSize:] {
 			candidate, used := s.decodeSlot(slots)
 			if !used || bytes.Compare(candidate.id[:], id[:]) > 0 {

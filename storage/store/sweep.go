@@ -85,6 +85,9 @@ func (c *Collector) Delete(ctx, patience context.Context, packs []PackID, markNe
 	if err := markNew(); err != nil {
 		return nil, err
 	}
+	if err := c.settleMarks(); err != nil {
+		return nil, err
+	}
 	if err := c.raiseGeneration(); err != nil {
 		return nil, err
 	}
@@ -122,12 +125,23 @@ func (c *Collector) relock(ctx context.Context, exclusive bool) error {
 	return ErrSuperseded
 }
 
-// catchUp indexes the packs that others have written. It also makes durable what they may have left unsynced: a record
-// that was removed must not come back once its objects have gone, and a copy that is relied on must not vanish.
+// catchUp indexes the packs that others have written.
 func (c *Collector) catchUp(ctx context.Context) error {
 	packs, err := listPacks(c.store.backend)
 	if err != nil {
 		return err
+	}
+	return c.index.cover(ctx, slices.DeleteFunc(packs, func(pack PackID) bool { return c.index.present[pack] }))
+}
+
+// settleMarks makes sure that the marks can be acted on. No lookup may have failed, and what others have left unsynced
+// must be durable: a record that was found gone must not come back, and a copy that is relied on must not vanish. It
+// comes after the marking, because forgetting takes no lock.
+func (c *Collector) settleMarks() error {
+	for _, s := range c.index.segments {
+		if failure := s.failure.Load(); failure != nil {
+			return fmt.Errorf("read the object index: %w", *failure)
+		}
 	}
 	keys, err := c.store.backend.List(snapshotsDir)
 	for _, key := range keys {
@@ -135,25 +149,11 @@ func (c *Collector) catchUp(ctx context.Context) error {
 			err = errors.Join(err, c.store.backend.Sync(snapshotsDir+"/"+key))
 		}
 	}
-	if err := errors.Join(err, c.store.backend.Sync(packsDir)); err != nil {
-		return err
-	}
-	return c.index.cover(ctx, slices.DeleteFunc(packs, func(pack PackID) bool { return c.index.present[pack] }))
+	return errors.Join(err, c.store.backend.Sync(packsDir))
 }
 
 // Finish fits the store's reserve to what is left.
-func (c *Collector) Finish() {
-	packs, _ := listPacks(c.store.backend)
-	var total uint64
-	for _, pack := range packs {
-		if total/reserveShare >= reserveSizeMax {
-			break
-		}
-		size, _ := c.store.backend.Size(pack.file())
-		total += uint64(size)
-	}
-	c.store.keepReserve(total, true)
-}
+func (c *Collector) Finish() { c.store.keepReserve(true) }
 
 // The generation counts the times that packs were deleted. It is the name of an otherwise empty document.
 func (s *Store) readGeneration() (uint64, error) {
