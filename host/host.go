@@ -61,9 +61,11 @@ type Options struct {
 	Version string
 	Log     *slog.Logger
 
-	// A daemon also runs Modules, and tells Reloaded of the settings in force after each reload, refused or not.
-	Modules  *module.Registry
-	Reloaded func(settings *config.Config, refusal error)
+	// A daemon also runs Modules, and tells InForce of its settings once it has started and after each reload.
+	Modules *module.Registry
+	InForce func(settings *config.Config, refusal error)
+	// Refused is why an earlier host of this daemon kept Config in place of the file.
+	Refused error
 }
 
 // Host is a running host.
@@ -87,7 +89,7 @@ func Start(ctx context.Context, options Options) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &Host{options: options, started: time.Now()}
+	h := &Host{options: options, started: time.Now(), refused: options.Refused}
 	h.server = &server.Server{Process: h, Journal: journal, Workspace: &workspace.Workspace{
 		HostName: options.Config.Host.Name, State: ownState(options.Config.State), Workers: fileWorkers(), Now: time.Now, Random: rand.Reader,
 	}}
@@ -95,6 +97,9 @@ func Start(ctx context.Context, options Options) (*Host, error) {
 	if err := h.start(ctx); err != nil {
 		return nil, errors.Join(err, h.close())
 	}
+	h.reloading.Lock() // the API is open already
+	defer h.reloading.Unlock()
+	h.reportInForce()
 	return h, nil
 }
 

@@ -64,10 +64,15 @@ func (h *Host) Reload(ctx context.Context) error {
 	} else {
 		h.options.Log.Info("the configuration is reloaded", "file", fresh.File)
 	}
-	if h.options.Reloaded != nil {
-		h.options.Reloaded(h.settings(), err)
-	}
+	h.reportInForce()
 	return err
+}
+
+// reportInForce needs h.reloading.
+func (h *Host) reportInForce() {
+	if h.options.InForce != nil {
+		h.options.InForce(h.settings(), h.Refused())
+	}
 }
 
 func (h *Host) adopt(ctx context.Context, fresh *config.Config) error {

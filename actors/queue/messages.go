@@ -2,6 +2,8 @@ package queue
 
 import (
 	"context"
+	"fmt"
+	"runtime/debug"
 
 	"github.com/holdfast/holdfast/actors/job"
 	"github.com/holdfast/holdfast/actors/module"
@@ -18,7 +20,14 @@ func messageKind(queue string) string { return "message/" + queue }
 
 // Create adds a queue, before the engine starts.
 func (m Messages) Create(name string, handle module.Handler) error {
-	deliver := func(ctx context.Context, run *job.Run, message *module.Message) error {
+	deliver := func(ctx context.Context, run *job.Run, message *module.Message) (result error) {
+		// A panic would fail the job, and let the next message overtake this one.
+		defer func() {
+			if reason := recover(); reason != nil {
+				m.engine.runtime.Log.Error("a queue's handler panicked", "queue", name, "reason", reason, "stack", string(debug.Stack()))
+				result = job.Wait(fmt.Sprint("panic: ", reason))
+			}
+		}()
 		if err := handle(ctx, module.Delivery{ID: run.JobID, Message: *message}); err != nil {
 			return job.Wait(err.Error())
 		}

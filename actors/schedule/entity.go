@@ -14,10 +14,14 @@ import (
 )
 
 // stateVersion rises whenever State or Evolve changes.
-const stateVersion = 1
+const stateVersion = 2
 
 // recentMax slots are remembered, so that they do not run again when the clock is set back over them.
 const recentMax = 256
+
+// A run that is later than this does not count as its slot's. The clock may have been years ahead, and once that is put
+// right the slot is still to come.
+const lateMax = 24 * time.Hour
 
 // State is how far a schedule has got.
 type State struct {
@@ -131,7 +135,9 @@ func Evolve(s State, event events.Event) State {
 		s.From = e.From
 	case *events.ScheduleFired:
 		s.From, s.Fired = e.From, s.Fired+1
-		s.Recent = append(slices.Clone(s.Recent[max(0, len(s.Recent)-recentMax+1):]), e.Slot.Unix())
+		if e.From.Sub(e.Slot) <= lateMax {
+			s.Recent = append(slices.Clone(s.Recent[max(0, len(s.Recent)-recentMax+1):]), e.Slot.Unix())
+		}
 	case *events.SchedulePaused:
 		s.Paused = true
 	case *events.ScheduleResumed:

@@ -28,6 +28,8 @@ type Work interface {
 	Timings() map[projections.Subject]Timing
 	// Overview says which of those have a job under way.
 	Overview() (projections.Overview, error)
+	// NotBegun returns the id of a subject's job that is queued and has never run, or "".
+	NotBegun(subject projections.Subject) (string, error)
 	// Start submits a subject's job, under an id that it may have been given before. Runs count from 1.
 	Start(ctx context.Context, subject projections.Subject, id string, run uint64) error
 }
@@ -41,6 +43,11 @@ type Scheduler struct {
 
 	host       module.Host
 	cancelNext func()
+
+	// asking is held from a message to the keeping of its answer. An older answer kept last could leave a schedule paused.
+	asking sync.Mutex
+	// running is held while RunNow looks for a job and, finding none, submits one.
+	running sync.Mutex
 
 	mu       sync.Mutex
 	stopping bool
@@ -69,9 +76,9 @@ func (s *Scheduler) perform(ctx context.Context, id string, start Start) Message
 	return started
 }
 
-// send holds no lock while the entity works, so an answer may be stale by the time it is kept. The entity decides
-// whether to run, so that costs only a needless or, by at most sleepMax, a late look.
 func (s *Scheduler) send(ctx context.Context, subject projections.Subject, message Message) (State, error) {
+	s.asking.Lock()
+	defer s.asking.Unlock()
 	id := idOf(subject)
 	s.mu.Lock()
 	s.subjects[id] = subject
@@ -101,6 +108,24 @@ func (s *Scheduler) SetPaused(ctx context.Context, subject projections.Subject, 
 	_, err := s.send(ctx, subject, Pause{paused})
 	s.Wake()
 	return err
+}
+
+// RunNow starts a run beside the schedule, and returns its job. One that has not begun yet will do, so that runs do not
+// pile up.
+func (s *Scheduler) RunNow(ctx context.Context, subject projections.Subject) (id string, err error) {
+	s.running.Lock()
+	defer s.running.Unlock()
+	if id, err = s.work.NotBegun(subject); id != "" || err != nil {
+		return id, err
+	}
+	state, err := s.State(ctx, subject)
+	if err != nil {
+		return "", err
+	}
+	if id, err = job.NewID(s.runtime.Random); err != nil {
+		return "", err
+	}
+	return id, s.work.Start(ctx, subject, id, state.Fired+1)
 }
 
 // Name implements module.Module.

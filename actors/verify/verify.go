@@ -23,6 +23,13 @@ const Kind = "verify"
 type Job struct {
 	Store workspace.Location
 	Part  checks.Part
+	// MustExist says that snapshots have been taken into the store.
+	MustExist bool
+}
+
+// Vanished says that a store is not there although snapshots have been taken into it.
+func Vanished(path string) error {
+	return fmt.Errorf("the store at %s has vanished, with its snapshots; put it back, or else the next backup starts a new one", path)
 }
 
 // namedMax damaged snapshots are named in the job's error. Its messages have more.
@@ -33,6 +40,9 @@ func Workflow(in *workspace.Workspace) job.Workflow[Job] {
 	read := func(ctx context.Context, run *job.Run, j *Job) error {
 		opened, err := in.Open(j.Store)
 		if errors.Is(err, store.ErrNoStore) {
+			if j.MustExist {
+				return Vanished(j.Store.Path)
+			}
 			run.Message(slog.LevelInfo, "there is no store yet")
 			return nil
 		}

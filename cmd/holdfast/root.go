@@ -110,25 +110,22 @@ func (a *app) connect(ctx context.Context, purpose host.Purpose) (*client.Client
 	if a.server != "" {
 		return a.connectRemote(ctx)
 	}
-	settings, err := config.Load(a.flags)
-	if err != nil {
-		settings, err = a.daemonSettings(err)
+	settings, broken := config.Load(a.flags)
+	options := host.Options{Config: settings, Purpose: purpose, Version: version, Log: slog.New(plainLog{})}
+	if broken == nil {
+		return client.Connect(ctx, options)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return client.Connect(ctx, host.Options{Config: settings, Purpose: purpose, Version: version, Log: slog.New(plainLog{})})
-}
-
-// daemonSettings finds a daemon that runs on with its old settings while its file is broken. That is when an
-// administrator most wants its status, or a restore.
-func (a *app) daemonSettings(broken error) (*config.Config, error) {
-	settings, err := config.Salvage(a.flags)
-	if err != nil || !host.HasDaemon(settings.State) {
+	// A daemon runs on with its old settings while its file is broken. That is when an administrator most wants its
+	// status, or a restore.
+	var err error
+	if options.Config, err = config.Salvage(a.flags); err != nil {
 		return nil, broken
 	}
-	note("warning: %v", broken)
-	return settings, nil
+	c, err := client.ConnectToDaemon(ctx, options, broken)
+	if err == nil {
+		note("warning: %v", broken)
+	}
+	return c, err
 }
 
 func (a *app) connectRemote(ctx context.Context) (*client.Client, error) {

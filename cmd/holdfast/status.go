@@ -19,7 +19,12 @@ func (a *app) status() *cobra.Command {
 		Short: "Show the daemon, the datasets and the queue; exit with 1 if something needs a person",
 		Args:  exactly(),
 		RunE: show(a, host.ReadJournal, func(ctx context.Context, c *client.Client, _ []string) (api.Status, error) {
-			return c.Status(ctx)
+			status, err := c.Status(ctx)
+			if c.DaemonIsDown() {
+				down := api.Attention{Kind: "daemon", Text: "the daemon cannot start its host, and keeps trying; its log says why"}
+				status.Healthy, status.Attention = false, append([]api.Attention{down}, status.Attention...)
+			}
+			return status, err
 		}, a.printStatus),
 	}
 }

@@ -45,7 +45,7 @@ func (l *logbook) Configure(_ context.Context, host module.Host) (err error) {
 
 func (l *logbook) Start(ctx context.Context) error { return l.note(ctx, "started") }
 
-// ShutDown can still post. The line is delivered after the next start.
+// ShutDown can still post. The line is delivered now, or else after the next start.
 func (l *logbook) ShutDown(ctx context.Context) error { return l.note(ctx, "stopped") }
 
 func (l *logbook) note(ctx context.Context, what string) error {

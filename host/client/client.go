@@ -35,11 +35,23 @@ type Client struct {
 	http    connection
 	own     *host.Host // nil while attached to another process
 	remote  bool
+	// cannotHost, unless nil, is why only a daemon will do.
+	cannotHost error
 }
 
 // Connect finds or starts a host on this machine.
 func Connect(ctx context.Context, options host.Options) (*Client, error) {
 	c := &Client{options: options}
+	if err := c.connect(ctx); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// ConnectToDaemon is Connect for a command whose settings are good only for finding the daemon. Wherever it would
+// become the host, now or later, it fails with cannotHost.
+func ConnectToDaemon(ctx context.Context, options host.Options, cannotHost error) (*Client, error) {
+	c := &Client{options: options, cannotHost: cannotHost}
 	if err := c.connect(ctx); err != nil {
 		return nil, err
 	}
@@ -76,6 +88,9 @@ func (c *Client) connect(ctx context.Context) error {
 }
 
 func (c *Client) startOwn(ctx context.Context) (err error) {
+	if c.cannotHost != nil {
+		return c.cannotHost
+	}
 	if c.own, err = host.Start(ctx, c.options); err == nil {
 		c.http = localConnection(c.own.Dial)
 	}
@@ -103,6 +118,8 @@ func (c *Client) suits(other api.Host) error {
 	settings, purpose := c.options.Config, c.options.Purpose
 	sameStore, sameFile := string(other.Store) == settings.Store, string(other.Config) == settings.File
 	switch {
+	case !other.Daemon && c.cannotHost != nil:
+		return errPassOver
 	case !other.Daemon && (purpose == host.ReadStore || purpose == host.RunJobs && (!sameStore || !sameFile || other.Version != c.options.Version)):
 		return errPassOver
 	case !other.Daemon, sameStore, settings.Flags.Store == "" && (sameFile || settings.File == ""):
@@ -116,6 +133,9 @@ func (c *Client) suits(other api.Host) error {
 
 // KeepsJobs says whether a job outlasts this command. With a store alone there is no journal to keep it in.
 func (c *Client) KeepsJobs() bool { return c.options.Purpose != host.RunAlone }
+
+// DaemonIsDown says that there is a daemon, but that its host did not come in time.
+func (c *Client) DaemonIsDown() bool { return c.own != nil && host.HasDaemon(c.options.Config.State) }
 
 // IsRemote says that the host's paths are not this machine's.
 func (c *Client) IsRemote() bool { return c.remote }

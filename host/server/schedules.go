@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/holdfast/holdfast/actors/backup"
-	"github.com/holdfast/holdfast/actors/job"
 	"github.com/holdfast/holdfast/actors/queue"
 	"github.com/holdfast/holdfast/actors/schedule"
 	"github.com/holdfast/holdfast/actors/verify"
@@ -44,12 +43,24 @@ func (s *Server) Timings() map[projections.Subject]schedule.Timing {
 // Overview implements schedule.Work.
 func (s *Server) Overview() (projections.Overview, error) { return s.Jobs.Overview() }
 
+// NotBegun implements schedule.Work.
+func (s *Server) NotBegun(subject projections.Subject) (string, error) {
+	queued, err := s.Jobs.List(projections.Filter{Kind: subject.Kind, Dataset: subject.Dataset, Statuses: []projections.Status{projections.Queued}})
+	for _, summary := range queued.Jobs {
+		if summary.Started.IsZero() {
+			return summary.ID, nil
+		}
+	}
+	return "", err
+}
+
 // Start implements schedule.Work.
 func (s *Server) Start(ctx context.Context, subject projections.Subject, id string, run uint64) error {
 	view := s.Repository.Current()
 	if subject == verification {
 		parts := uint64(view.Config.Verify.Parts)
 		data := verify.Job{Store: view.Location(), Part: checks.Part{Number: (run-1)%parts + 1, Of: parts}}
+		data.MustExist = s.hasBackedUpTo(data.Store.Path)
 		return submit(ctx, s, queue.Request{ID: id, Kind: verify.Kind, Key: verify.Kind}, data)
 	}
 	d, configured := view.Datasets[subject.Dataset]
@@ -99,24 +110,13 @@ func (s *Server) subjectOf(ctx context.Context, permission access.Permission, na
 	return subject, s.allow(ctx, permission, subject.Dataset)
 }
 
-// runSchedule starts a run beside the schedule. One that has not begun yet will do, so that runs do not pile up.
 func (s *Server) runSchedule(ctx context.Context, in *body[api.ScheduleName]) (api.Job, error) {
 	subject, err := s.subjectOf(ctx, access.Backup, in.Body)
 	if err != nil {
 		return api.Job{}, err
 	}
-	queued, err := s.Jobs.List(projections.Filter{Kind: subject.Kind, Dataset: subject.Dataset, Statuses: []projections.Status{projections.Queued}})
-	for _, summary := range queued.Jobs {
-		if summary.Started.IsZero() {
-			return describeJob(summary), nil
-		}
-	}
-	state, stateErr := s.Scheduler.State(ctx, subject)
-	id, idErr := job.NewID(s.Workspace.Random)
-	if err := cmp.Or(err, stateErr, idErr); err != nil {
-		return api.Job{}, err
-	}
-	if err := s.Start(ctx, subject, id, state.Fired+1); err != nil {
+	id, err := s.Scheduler.RunNow(ctx, subject)
+	if err != nil {
 		return api.Job{}, err
 	}
 	started, err := s.Jobs.Get(id)

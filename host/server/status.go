@@ -9,7 +9,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+
 	"github.com/holdfast/holdfast/actors/backup"
+	"github.com/holdfast/holdfast/actors/job"
 	"github.com/holdfast/holdfast/actors/notify"
 	"github.com/holdfast/holdfast/actors/prune"
 	"github.com/holdfast/holdfast/actors/verify"
@@ -21,6 +24,9 @@ import (
 
 // lateAfter is how long a job may wait, or a run be owed, before a person should look.
 const lateAfter = 24 * time.Hour
+
+// stateRoomMin is the free space below which the journal draws on its reserve.
+const stateRoomMin = 4 << 20
 
 func (s *Server) health(context.Context, *none) (api.Health, error) {
 	if s.Process.Health() != nil {
@@ -101,14 +107,31 @@ func (a *attention) add(item api.Attention, format string, arguments ...any) {
 
 func (a *attention) ofHost(found survey, daemon bool) {
 	if !daemon && slices.ContainsFunc(found.datasets, func(one surveyed) bool { return !one.NextRun.IsZero() }) {
-		a.add(api.Attention{Kind: "daemon"}, `no daemon is running, so no schedule is; start "holdfast serve"`)
+		a.add(api.Attention{Kind: "daemon"}, `no schedule runs until a daemon does ("holdfast serve")`)
 	}
 	if refused := a.Process.Refused(); refused != nil {
 		a.add(api.Attention{Kind: "config"}, "the daemon has refused its file and runs with the settings from before: %v", refused)
 	}
+	if usage, err := vfs.Default.GetDiskUsage(a.Workspace.State); err == nil && usage.TotalBytes > 0 && usage.AvailBytes < stateRoomMin {
+		a.add(api.Attention{Kind: "daemon"}, "the disk of the state in %s is full, and jobs stop once the journal's reserve is spent; free some space on it", a.Workspace.State)
+	}
 	if found.fault != nil {
 		a.add(api.Attention{Kind: "store"}, "%v", found.fault)
+	} else if path := a.location().Path; found.store == nil && a.hasBackedUpTo(path) {
+		a.add(api.Attention{Kind: "store"}, "%v", verify.Vanished(path))
 	}
+}
+
+// hasBackedUpTo tells a store that has vanished from one that has yet to be made.
+func (s *Server) hasBackedUpTo(path string) bool {
+	errFound := errors.New("found")
+	done := projections.Filter{Kind: backup.Kind, Statuses: []projections.Status{projections.Done}}
+	return errors.Is(s.eachJob(done, func(j projections.Job) error {
+		if data, err := job.Decode[backup.Job](j); err == nil && data.Store.Path == path {
+			return errFound
+		}
+		return nil
+	}), errFound)
 }
 
 func (a *attention) ofDataset(opened *store.Store, one surveyed, daemon bool) {

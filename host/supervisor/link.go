@@ -20,19 +20,21 @@ type Kind string
 
 // What the supervisor says.
 const (
-	// Begin is the first message, and has the settings to run with.
-	Begin  Kind = "begin"
-	Ping   Kind = "ping"
+	// Begin is the first message, and has the Settings and Error of the last Ready.
+	Begin Kind = "begin"
+	Ping  Kind = "ping"
+	// Reload is said to each child until one has answered its Number with Reloaded.
 	Reload Kind = "reload"
 )
 
 // What the child says.
 const (
 	Pong Kind = "pong"
-	// Ready follows the start and each reload, and has the settings in force. The next child gets those, so that a crash
-	// does not bring in a file that was refused.
-	Ready Kind = "ready"
-	// Failed says why the child is about to exit.
+	// Ready follows the start and each reload, and has the settings in force and why newer ones were refused. The next child
+	// gets both, so that a crash neither brings in a file that was refused nor hides the refusal.
+	Ready    Kind = "ready"
+	Reloaded Kind = "reloaded"
+	// Failed says why the child is about to exit, and whether that may pass by itself.
 	Failed Kind = "failed"
 )
 
@@ -41,6 +43,8 @@ type Message struct {
 	Kind     Kind
 	Settings []byte `json:",omitempty"`
 	Error    string `json:",omitempty"`
+	Number   uint64 `json:",omitempty"`
+	MayPass  bool   `json:",omitempty"`
 }
 
 // Link is one end of the connection between supervisor and child.

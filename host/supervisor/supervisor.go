@@ -1,7 +1,7 @@
 // Package supervisor keeps a child process running, and speaks to systemd for it.
 //
 // It does as little as it can, so that it has no reason to fail. It restarts a child that exits or stops answering,
-// with back-off, except one that has never been ready: that will not start without a person.
+// with back-off, except a first one that fails in a way that takes a person to mend.
 package supervisor
 
 import (
@@ -49,7 +49,11 @@ type Options struct {
 
 type supervisor struct {
 	Options
-	everReady bool
+	// worthRestarting says that a child has been ready, or has failed for a reason that may pass.
+	worthRestarting bool
+	refusal         string
+	// The number of the last reload that was asked for, and of the last that a child has dealt with.
+	reloadAsked, reloadDone uint64
 }
 
 // Run supervises until ctx ends, and then stops the child.
@@ -59,7 +63,7 @@ func Run(ctx context.Context, options Options) error {
 	for pause := restartPauseMin; ; pause = min(2*pause, restartPauseMax) {
 		began := time.Now()
 		err := s.runChild(ctx)
-		if ctx.Err() != nil || !s.everReady {
+		if ctx.Err() != nil || !s.worthRestarting {
 			return err
 		}
 		if time.Since(began) > stableAfter {
@@ -67,10 +71,25 @@ func Run(ctx context.Context, options Options) error {
 		}
 		s.Log.Error("the host has stopped, and will be restarted", "cause", cmp.Or(err, errors.New("it exited")), "pause", pause)
 		tellSystemd("STATUS=restarting the host")
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !s.rest(ctx, pause) {
 			return nil
+		}
+	}
+}
+
+// rest waits between two children, and returns false if there is to be no other. A SIGHUP cuts it short.
+func (s *supervisor) rest(ctx context.Context, pause time.Duration) bool {
+	for elapsed := time.After(pause); ; {
+		select {
+		case <-elapsed:
+			return true
+		case <-ctx.Done():
+			return false
+		case received := <-s.Signals:
+			if received == syscall.SIGHUP {
+				s.noteReload()
+				return true
+			}
 		}
 	}
 }
@@ -110,10 +129,11 @@ func (s *supervisor) runChild(ctx context.Context) error {
 	defer link.connection.Close()
 	// Only this can be more than the socket holds, and a child that does not read it must still be noticed.
 	link.sending.Lock()
-	go func(settings []byte) {
+	go func(begin Message) {
 		defer link.sending.Unlock()
-		link.send(Message{Kind: Begin, Settings: settings})
-	}(s.Settings)
+		link.send(begin)
+	}(Message{Kind: Begin, Settings: s.Settings, Error: s.refusal})
+	s.askOwedReload(link)
 
 	pings := time.NewTicker(cmp.Or(s.PingInterval, pingIntervalDefault))
 	defer pings.Stop()
@@ -167,13 +187,29 @@ func exitError(err error, toldToStop bool) error {
 func (s *supervisor) receive(message Message) error {
 	switch message.Kind {
 	case Ready:
-		s.everReady, s.Settings = true, message.Settings
-		tellSystemd(daemon.SdNotifyReady + "\nSTATUS=" + cmp.Or(strings.ReplaceAll(message.Error, "\n", "; "), "running"))
+		s.worthRestarting, s.Settings, s.refusal = true, message.Settings, message.Error
+		s.reportReady()
+	case Reloaded:
+		s.reloadDone = max(s.reloadDone, message.Number)
+		s.reportReady()
 	case Failed:
+		s.worthRestarting = s.worthRestarting || message.MayPass
 		return errors.New(message.Error)
 	default:
 	}
 	return nil
+}
+
+// reportReady holds back while a reload is owed, since "systemctl reload" returns at the next READY.
+func (s *supervisor) reportReady() {
+	if s.reloadDone < s.reloadAsked {
+		return
+	}
+	status := "running"
+	if s.refusal != "" {
+		status = "running with the settings from before: " + strings.ReplaceAll(s.refusal, "\n", "; ")
+	}
+	tellSystemd(daemon.SdNotifyReady + "\nSTATUS=" + status)
 }
 
 // pass sends a reload over the link, where it waits for a child that is still starting.
@@ -182,8 +218,19 @@ func (s *supervisor) pass(received os.Signal, child *exec.Cmd, link *Link) {
 		_ = child.Process.Signal(received)
 		return
 	}
+	s.noteReload()
+	s.askOwedReload(link)
+}
+
+func (s *supervisor) noteReload() {
+	s.reloadAsked++
 	tellSystemd(daemon.SdNotifyReloading + "\n" + daemon.SdNotifyMonotonicUsec())
-	go link.Send(Message{Kind: Reload})
+}
+
+func (s *supervisor) askOwedReload(link *Link) {
+	if s.reloadDone < s.reloadAsked {
+		go link.Send(Message{Kind: Reload, Number: s.reloadAsked})
+	}
 }
 
 // tellSystemd does nothing without systemd.

@@ -22,6 +22,8 @@ type Holdfast struct {
 	Env   []string
 	// UID, unless 0, is the user and group to run as.
 	UID uint32
+	// Program, unless empty, is run in place of the holdfast binary.
+	Program string
 }
 
 // Result is how a command ended.
@@ -62,7 +64,10 @@ type Process struct {
 // Start starts a command.
 func (h Holdfast) Start(t testing.TB, args ...string) *Process {
 	t.Helper()
-	p := &Process{t: t, command: exec.Command(Binary(t), args...), ended: make(chan struct{})}
+	if h.Program == "" {
+		h.Program = Binary(t)
+	}
+	p := &Process{t: t, command: exec.Command(h.Program, args...), ended: make(chan struct{})}
 	p.command.Dir, p.command.Stdout, p.command.Stderr = h.Dir, &p.stdout, &p.stderr
 	p.command.Env = append([]string{"HOLDFAST_CONFIG=" + os.DevNull, "HOLDFAST_STATE=" + h.State}, h.Env...)
 	if h.UID != 0 {

@@ -1,0 +1,89 @@
+package daemon_test
+
+import (
+	"context"
+	"io"
+	"math"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+
+	"github.com/holdfast/holdfast/host"
+	"github.com/holdfast/holdfast/host/api"
+)
+
+// get asks the daemon through its socket.
+func (s *site) get(path string) string {
+	s.t.Helper()
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return host.NewSocketDialer(s.State).Dial(ctx)
+	}
+	client := http.Client{Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}}
+	reply, err := client.Get("http://holdfast" + path)
+	must(s.t, err)
+	defer reply.Body.Close()
+	body, err := io.ReadAll(reply.Body)
+	if must(s.t, err); reply.StatusCode != http.StatusOK {
+		s.t.Fatalf("%s: %s: %s", path, reply.Status, body)
+	}
+	return string(body)
+}
+
+// metrics returns the value of each series, by its name and labels.
+func (s *site) metrics() map[string]float64 {
+	s.t.Helper()
+	parser := expfmt.NewTextParser(model.LegacyValidation)
+	families, err := parser.TextToMetricFamilies(strings.NewReader(s.get("/metrics")))
+	must(s.t, err)
+	values := map[string]float64{}
+	for _, family := range families {
+		samples, err := expfmt.ExtractSamples(&expfmt.DecodeOptions{}, family)
+		must(s.t, err)
+		for _, sample := range samples {
+			values[strings.TrimPrefix(sample.Metric.String(), "holdfast_")] = float64(sample.Value)
+		}
+	}
+	return values
+}
+
+func TestHealthAndMetrics(t *testing.T) {
+	s := newSite(t)
+	s.configure("0 0 29 2 *", "")
+	if health := s.serve().get("/health"); !strings.Contains(health, `"ok":true`) {
+		t.Error(health)
+	}
+	const age = `last_success_age_seconds{dataset="data"}`
+	if got := s.metrics()[age]; !math.IsInf(got, 1) {
+		t.Errorf("with no snapshot the age is %v", got)
+	}
+	type result struct {
+		StoredBytes float64 `json:"stored_bytes"`
+	}
+	backup := list[result](s, "backup data")[0]
+	s.failBackup()
+	s.AwaitLog("job failed", 1)
+	s.startSlowBackup(60)
+	got := s.metrics()
+	for series, want := range map[string]float64{
+		`jobs_ended_total{kind="backup", status="done"}`:   1,
+		`jobs_ended_total{kind="backup", status="failed"}`: 1,
+		`job_duration_seconds_count{kind="backup"}`:        2,
+		`stored_bytes_total{dataset="data"}`:               backup.StoredBytes,
+		`dataset_bytes{dataset="data"}`:                    float64(len("contents")),
+		`snapshots{dataset="data"}`:                        1,
+		`next_run_timestamp_seconds{dataset="data"}`:       float64(list[api.Schedule](s, "schedules")[0].NextRun.Unix()),
+		`queue_depth{status="running"}`:                    1,
+		`attention`:                                        1,
+	} {
+		if got[series] != want || want == 0 {
+			t.Errorf("%s is %v, want %v", series, got[series], want)
+		}
+	}
+	if got[age] <= 0 || got[age] > 3600 {
+		t.Errorf("the age is %v", got[age])
+	}
+}

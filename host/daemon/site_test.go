@@ -1,0 +1,101 @@
+package daemon_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/simulations/testbed"
+	"github.com/holdfast/holdfast/simulations/trees"
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+// site is a daemon, not yet started, with a store of its own and one dataset named "data".
+type site struct {
+	*testbed.Daemon
+	t             *testing.T
+	source, store string
+}
+
+func newSite(t *testing.T) *site {
+	t.Helper()
+	t.Parallel()
+	dir := t.TempDir()
+	s := &site{testbed.Holdfast{}.PrepareDaemon(t, ""), t, filepath.Join(dir, "data"), filepath.Join(dir, "store")}
+	trees.Write(t, dir, map[string]string{"data/file": "contents"})
+	s.configure("never", "")
+	return s
+}
+
+func (s *site) configure(schedule, more string) {
+	s.Configure(fmt.Sprintf("store: %s\ndatasets:\n  - {name: data, paths: [%s], schedule: %q}\n%s", s.store, s.source, schedule, more))
+}
+
+func (s *site) serve() *site {
+	s.t.Helper()
+	s.Launch()
+	s.Await()
+	return s
+}
+
+// want runs a command, which must exit with a status and say each of the phrases.
+func (s *site) want(status int, command string, phrases ...string) {
+	s.t.Helper()
+	expect(s.t, s.Run(s.t, strings.Fields(command)...), status, phrases...)
+}
+
+func expect(t *testing.T, result testbed.Result, status int, phrases ...string) {
+	t.Helper()
+	missing := func(phrase string) bool { return !strings.Contains(result.Stdout+result.Stderr, phrase) }
+	if result.Status != status || slices.ContainsFunc(phrases, missing) {
+		t.Fatalf("want exit status %d and %q: %v", status, phrases, result)
+	}
+}
+
+// list runs a command with --json.
+func list[T any](s *site, command string) (values []T) {
+	s.t.Helper()
+	for line := range strings.Lines(s.Must(s.t, append(strings.Fields(command), "--json")...).Stdout) {
+		var value T
+		must(s.t, json.Unmarshal([]byte(line), &value))
+		values = append(values, value)
+	}
+	return values
+}
+
+func (s *site) jobs(filter string) []api.Job { return list[api.Job](s, "jobs "+filter) }
+
+func (s *site) awaitJobs(filter string, count int) {
+	s.t.Helper()
+	testbed.WaitFor(s.t, fmt.Sprint(count, " jobs with ", filter), func() bool { return len(s.jobs(filter)) >= count })
+}
+
+// failBackup runs a backup while the source is away.
+func (s *site) failBackup() {
+	s.t.Helper()
+	must(s.t, os.Rename(s.source, s.source+".away"))
+	s.want(1, "backup data")
+	must(s.t, os.Rename(s.source+".away", s.source))
+}
+
+// startSlowBackup returns once a backup is running that takes some seconds.
+func (s *site) startSlowBackup(seconds int) *testbed.Process {
+	s.t.Helper()
+	trees.Write(s.t, s.source, map[string]string{"large": string(trees.Noise(1, seconds<<18))})
+	backup := s.Start(s.t, "backup", "data", "--read-limit", "256KiB")
+	s.awaitJobs("--status running", 1)
+	return backup
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
