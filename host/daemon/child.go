@@ -95,7 +95,7 @@ func (c *child) start(ctx context.Context, options host.Options) (*host.Host, er
 		case err == nil:
 			return started, nil
 		case ctx.Err() != nil:
-			return nil, nil
+			return nil, nil //nolint:nilerr // being told to stop is what failed it
 		case !errors.Is(err, events.ErrLocked):
 			return nil, err
 		case attempt == 0:

@@ -111,6 +111,7 @@ func TestDaemonOutlastsAFullStateDisk(t *testing.T) {
 	filler = exhaust()
 	s.Launch()
 	s.AwaitLog("will be restarted", 2)
+	s.want(1, "status", "cannot start its host")
 	must(t, os.Remove(filler))
 	s.Await()
 	s.want(0, "backup data", "data@2")

@@ -3,6 +3,7 @@ package lifecycle_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -36,7 +37,7 @@ func TestQueuesAreCreatedWhileConfiguringAndOpenFromInitialisation(t *testing.T)
 	accept := func(context.Context, module.Delivery) error { return nil }
 	want := func(want, got error) error {
 		if !errors.Is(got, want) {
-			t.Errorf("after %s: got %v, want %v", f.called(""), got, want)
+			return fmt.Errorf("want %w: %w", want, got)
 		}
 		return nil
 	}
