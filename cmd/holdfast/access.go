@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/host"
 	"github.com/holdfast/holdfast/host/access"
 	"github.com/holdfast/holdfast/host/api"
@@ -131,7 +132,10 @@ func (a *app) tokensCreate() *cobra.Command {
 		}, a.printToken),
 	}
 	command.Flags().StringVar(&request.Label, "label", "", "note what it is for, in `TEXT`")
-	command.Flags().Func("expires", "let it last `DURATION`, such as 90d", parseInto(&request.Lifetime))
+	command.Flags().Func("expires", "let it last `DURATION`, such as 90d", func(text string) error {
+		request.Lifetime = new(config.Duration)
+		return request.Lifetime.UnmarshalText([]byte(text))
+	})
 	return command
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/host"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/client"
@@ -56,14 +55,15 @@ func (a *app) completeDatasets(otherwise cobra.ShellCompDirective) cobra.Complet
 		if len(args) > 0 {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		names := a.offerSnapshots(command, typed, func(s api.Snapshot) []string { return []string{s.Dataset} })
-		if settings, err := config.Load(a.flags); err == nil {
-			for _, dataset := range settings.Datasets {
-				if strings.HasPrefix(dataset.Name, typed) && !slices.Contains(names, dataset.Name) {
-					names = append(names, dataset.Name)
+		names := a.candidates(command, host.ReadStore, typed, func(ctx context.Context, c *client.Client, offer func(string) error) error {
+			datasets, err := c.Datasets(ctx)
+			for _, dataset := range datasets {
+				if err := offer(dataset.Dataset); err != nil {
+					return err
 				}
 			}
-		}
+			return err
+		})
 		return names, otherwise
 	}
 }

@@ -5,10 +5,13 @@ import (
 	"io"
 	"os"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/holdfast/holdfast/host/access"
 )
 
 // secretBytesMax is more than any token or password.
@@ -17,12 +20,20 @@ const secretBytesMax = 4096
 // readSecret reads a token or password from a file, or from stdin for "-", without its line ending. They are never
 // arguments, which every user of the machine can see.
 func readSecret(path string) (string, error) {
+	if _, isToken := access.ParseToken(path); isToken {
+		return "", usageError("that is a token itself; save it in a file, and name the file")
+	}
 	text, err := readInput(path, secretBytesMax)
 	if err != nil {
 		return "", err
 	}
 	decoded, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(text))
-	return strings.TrimRight(decoded, "\r\n"), err
+	secret := strings.Trim(decoded, "\r\n")
+	// JSON would turn every byte that is not UTF-8 into the same character, and nobody can type a line break at a prompt.
+	if err != nil || len(text) > secretBytesMax || !utf8.ValidString(secret) || strings.ContainsAny(strings.TrimSpace(secret), "\r\n\x00") {
+		return "", usageError("%s is not one short line of text, in UTF-8 or UTF-16", quoted(path))
+	}
+	return secret, nil
 }
 
 // readInput reads a file, or stdin for "-", up to one byte past a limit.

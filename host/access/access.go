@@ -12,10 +12,12 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/holdfast/holdfast/actors/ledger"
+	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/events"
 	"github.com/holdfast/holdfast/host/secret"
 	"github.com/holdfast/holdfast/projections"
@@ -64,7 +66,8 @@ func (s *Service) change(ctx context.Context, prepare func() ([]events.Payload, 
 		return err
 	}
 	before := s.secretNames()
-	if err := s.ledgers.Record(ctx, events.AccessStream, changes...); err != nil {
+	// A caller who hangs up must not leave a revocation that is in the journal but not in force.
+	if err := s.ledgers.Record(context.WithoutCancel(ctx), events.AccessStream, changes...); err != nil {
 		return err
 	}
 	s.mu.Lock()
@@ -206,6 +209,11 @@ func (s *Service) SetRole(ctx context.Context, role events.RoleSet) error {
 	for _, permission := range role.Permissions {
 		if !slices.Contains(Permissions(), Permission(permission)) {
 			return fmt.Errorf("%w permission %.70q: use some of %v", ErrInvalid, permission, Permissions())
+		}
+	}
+	for _, profile := range role.Profiles {
+		if profile != Everywhere && (strings.ContainsAny(profile, "*,") || config.CheckDatasetName(profile) != nil) {
+			return fmt.Errorf("%w profile %.70q: give a profile's whole name, or %q alone", ErrInvalid, profile, Everywhere)
 		}
 	}
 	if slices.Contains(role.Permissions, string(Manage)) && !slices.Contains(role.Profiles, Everywhere) {

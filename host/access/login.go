@@ -14,6 +14,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/crypto/argon2"
+	"golang.org/x/text/unicode/norm"
 	"golang.org/x/time/rate"
 
 	"github.com/holdfast/holdfast/actors/entity"
@@ -25,6 +26,8 @@ const (
 	PasswordLengthMin = 8
 	PasswordBytesMax  = 1024
 	LoginLifetime     = 12 * time.Hour
+	// LoginsPerUserMax keeps one user from filling the host's list of tokens. One more ends the oldest.
+	LoginsPerUserMax = 100
 
 	// Attempts in a minute. One name has more than one address, so that a single stranger cannot lock its user out.
 	attemptsPerAddress = 10
@@ -77,7 +80,8 @@ func (g *loginGate) allows(key string, perMinute int, now time.Time) bool {
 func (g *loginGate) derive(password string, salt []byte, memoryKiB, passes uint32) string {
 	g.hashing <- struct{}{}
 	defer func() { <-g.hashing }()
-	key := argon2.IDKey([]byte(password), salt, passes, memoryKiB, 1, hashSize)
+	// Keyboards differ in whether "é" is one code point or two.
+	key := argon2.IDKey([]byte(norm.NFC.String(password)), salt, passes, memoryKiB, 1, hashSize)
 	return fmt.Sprintf(hashFormat, memoryKiB, passes, base64.RawStdEncoding.EncodeToString(salt)+"$"+base64.RawStdEncoding.EncodeToString(key))
 }
 

@@ -87,12 +87,27 @@ func (s *Service) issue(ctx context.Context, described events.TokenIssued, check
 		if !exists {
 			return nil, fmt.Errorf("user %q %w", described.User, ErrNotFound)
 		}
-		expired := s.revocations(s.hasExpired)
-		if err := checkNew("token", token.ID, len(s.state.Tokens)-len(expired)); err != nil {
+		surplus := s.surplusLogin(described)
+		ended := s.revocations(func(token events.TokenIssued) bool { return s.hasExpired(token) || token.ID == surplus })
+		if err := checkNew("token", token.ID, len(s.state.Tokens)-len(ended)); err != nil {
 			return nil, err
 		}
-		return append(expired, &described), s.secrets.Write(tokenSecret(token.ID), token.hash())
+		return append(ended, &described), s.secrets.Write(tokenSecret(token.ID), token.hash())
 	})
+}
+
+// surplusLogin returns the id of the login that must make room for a new token, if any.
+func (s *Service) surplusLogin(added events.TokenIssued) string {
+	var logins []events.TokenIssued
+	for _, token := range s.state.Tokens {
+		if added.Login && token.Event.Login && token.Event.User == added.User {
+			logins = append(logins, token.Event)
+		}
+	}
+	if len(logins) < LoginsPerUserMax {
+		return ""
+	}
+	return slices.MinFunc(logins, func(a, b events.TokenIssued) int { return a.Expires.Compare(b.Expires) }).ID
 }
 
 func (s *Service) revocations(applies func(events.TokenIssued) bool) (changes []events.Payload) {

@@ -36,9 +36,9 @@ type Role struct {
 
 // TokenRequest asks for a token that acts as a user.
 type TokenRequest struct {
-	User     string          `json:"user"`
-	Label    string          `json:"label,omitempty" maxLength:"200"`
-	Lifetime config.Duration `json:"lifetime,omitempty" doc:"Such as 90d. Without one, it lasts until it is revoked."`
+	User     string           `json:"user"`
+	Label    string           `json:"label,omitempty" maxLength:"200"`
+	Lifetime *config.Duration `json:"lifetime,omitempty" doc:"Such as 90d. Without one, it lasts until it is revoked."`
 }
 
 // Token describes a token.

@@ -119,8 +119,12 @@ func ClientConfig(name, pin, authorityFile string) (*tls.Config, error) {
 		for _, intermediate := range presented[1:] {
 			options.Intermediates.AddCert(intermediate)
 		}
-		if _, err := presented[0].Verify(options); err != nil {
-			return fmt.Errorf("the server is not the one that issued the token, and %w; --ca-file names a certificate to trust", err)
+		_, err := presented[0].Verify(options)
+		if err != nil && pin != "" {
+			err = fmt.Errorf("the server is not the one that issued the token, and %w", err)
+		}
+		if err != nil {
+			return fmt.Errorf("%w; --ca-file names a certificate to trust", err)
 		}
 		return nil
 	}

@@ -61,8 +61,13 @@ func ConnectRemote(ctx context.Context, remote Remote) (*Client, error) {
 	return c, nil
 }
 
+// probe does not ask for health: a host that is not healthy is the one whose status is wanted.
 func (c *Client) probe(ctx context.Context) error {
-	return exchange(ctx, c.http, get("/health", nil), into(&api.Health{}))
+	err := exchange(ctx, c.http, get("/v1/host", nil), into(&api.Host{}))
+	if HasStatus(err, http.StatusUnauthorized) {
+		return nil // it is there, and the command's own request logs in or is refused
+	}
+	return err
 }
 
 func (c *Client) awaitRemote(ctx context.Context) error {

@@ -76,7 +76,12 @@ func (r *Repository) Adopt(ctx context.Context, settings *config.Config) error {
 			changes = append(changes, &events.ProfileDeleted{Name: profile.Name})
 		}
 	}
-	if err := r.ledgers.Record(ctx, events.RepositoryStream, changes...); err != nil {
+	return r.record(ctx, settings, changes)
+}
+
+// record does not give up with its caller, or the journal could have a change that the view lacks.
+func (r *Repository) record(ctx context.Context, settings *config.Config, changes []events.Payload) error {
+	if err := r.ledgers.Record(context.WithoutCancel(ctx), events.RepositoryStream, changes...); err != nil {
 		return err
 	}
 	return r.refresh(settings)
@@ -98,10 +103,7 @@ func (r *Repository) Change(ctx context.Context, prepare func(*Edit) error) erro
 	if err := prepare(edit); err != nil {
 		return err
 	}
-	if err := r.ledgers.Record(ctx, events.RepositoryStream, edit.changes...); err != nil {
-		return err
-	}
-	return r.refresh(edit.Config)
+	return r.record(ctx, edit.Config, edit.changes)
 }
 
 func (e *Edit) readOnly(kind, name string) error {

@@ -5,9 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/holdfast/holdfast/actors/workspace"
@@ -104,19 +102,6 @@ func (v *View) Location() workspace.Location {
 		at.MinFree = new(uint64(*v.Config.MinFree))
 	}
 	return at
-}
-
-// Allows says whether the host's file lets a remote caller name a path. The path is then opened without following links.
-func (v *View) Allows(path string) bool {
-	return slices.ContainsFunc(v.Config.Agent.AllowedPaths, func(allowed string) bool {
-		resolved, _ := filepath.EvalSymlinks(allowed)
-		return IsWithin(path, allowed) || resolved != "" && IsWithin(path, resolved)
-	})
-}
-
-// IsWithin says whether a clean path is a directory, or below it.
-func IsWithin(path, directory string) bool {
-	return strings.HasPrefix(path+"/", strings.TrimSuffix(directory, "/")+"/")
 }
 
 // Profile returns the name of the dataset's profile.

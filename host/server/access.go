@@ -106,8 +106,11 @@ func (s *Server) withPin(issue func() (access.Token, error)) (id, text string, e
 
 func (s *Server) issueToken(ctx context.Context, in *body[api.TokenRequest]) (issued api.Token, err error) {
 	issued = api.Token{User: in.Body.User, Label: in.Body.Label}
-	if in.Body.Lifetime > 0 {
-		issued.Expires = s.Workspace.Now().Add(time.Duration(in.Body.Lifetime))
+	if lifetime := in.Body.Lifetime; lifetime != nil {
+		if *lifetime <= 0 {
+			return issued, invalid(errors.New("the token's lifetime is zero; leave it out for one that lasts until it is revoked"))
+		}
+		issued.Expires = s.Workspace.Now().Add(time.Duration(*lifetime))
 	}
 	issued.ID, issued.Token, err = s.withPin(func() (access.Token, error) {
 		return s.Access.Issue(ctx, events.TokenIssued{User: issued.User, Label: issued.Label, Expires: issued.Expires})

@@ -48,9 +48,14 @@ func (s *Server) submitBackup(ctx context.Context, id string, data backup.Job) e
 	return submit(ctx, s, queue.Request{ID: id, Kind: backup.Kind, Dataset: data.Dataset, Key: backup.Key(data.Dataset)}, data)
 }
 
+type snapshotRequest struct {
+	Dataset string `path:"dataset"`
+	Idempotency
+}
+
 // takeSnapshot is for a script that wants only the outcome.
-func (s *Server) takeSnapshot(ctx context.Context, in *datasetPath) (api.JobDetail, error) {
-	started, err := s.startBackup(ctx, &submission[api.BackupRequest]{Body: api.BackupRequest{Dataset: in.Dataset}})
+func (s *Server) takeSnapshot(ctx context.Context, in *snapshotRequest) (api.JobDetail, error) {
+	started, err := s.startBackup(ctx, &submission[api.BackupRequest]{Idempotency: in.Idempotency, Body: api.BackupRequest{Dataset: in.Dataset}})
 	if err != nil {
 		return api.JobDetail{}, err
 	}
@@ -105,7 +110,7 @@ func (s *Server) planUnconfigured(ctx context.Context, view *repository.View, na
 		source := &data.Source
 		source.Excludes, source.OneFileSystem, source.MetadataOnly, source.Atime = last.Excludes, last.OneFileSystem, last.MetadataOnly, last.Atime
 	}
-	return data, cmp.Or(allowPaths(ctx, view, access.Configure, data.Source.Paths...), err)
+	return data, cmp.Or(allowSource(ctx, view, access.Everywhere, data.Source.Paths), err)
 }
 
 var errUnknownDataset = fmt.Errorf("%w in the configuration or the store", snapshot.ErrNotFound)
@@ -122,16 +127,6 @@ func (s *Server) newest(name string) (*snapshot.Snapshot, error) {
 	return snapshot.NewestIntact(opened, name)
 }
 
-// checkStillAllowed holds a dataset that a remote caller defined to the host's file as that is now.
-func checkStillAllowed(view *repository.View, d repository.Dataset) error {
-	for _, path := range d.Definition.Paths {
-		if d.Remote && !view.Allows(path) {
-			return notAllowed(path)
-		}
-	}
-	return nil
-}
-
 // allowBackupAgain keeps a remote caller from repeating a backup of paths that are not the dataset's now.
 func (s *Server) allowBackupAgain(ctx context.Context, j projections.Job) error {
 	data, err := job.Decode[backup.Job](j)
@@ -145,7 +140,7 @@ func (s *Server) allowBackupAgain(ctx context.Context, j projections.Job) error 
 	if !data.Source.Exact {
 		return fmt.Errorf("%w: job %s was started on the host itself, and can be retried only there", access.ErrDenied, j.ID)
 	}
-	return allowPaths(ctx, view, access.Configure, data.Source.Paths...)
+	return allowSource(ctx, view, profileOf(view, j.Dataset), data.Source.Paths)
 }
 
 // addExcludes keeps a command that is run every hour from adding the same patterns every hour. Dropping the earlier

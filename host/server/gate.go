@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/netip"
 	"strings"
@@ -161,11 +162,21 @@ func checkNesting(text []byte) error {
 func writeProblem(reply http.ResponseWriter, err error) {
 	failure := problem(err)
 	reply.Header().Set("Content-Type", "application/problem+json")
-	if failure.GetStatus() == http.StatusUnauthorized {
-		reply.Header().Set("WWW-Authenticate", "Bearer")
-	}
+	maps.Copy(reply.Header(), adviceFor(err))
 	reply.WriteHeader(failure.GetStatus())
 	_ = json.NewEncoder(reply).Encode(failure) // the client has gone
+}
+
+// adviceFor returns the headers that tell a client what to do about a refusal.
+func adviceFor(err error) http.Header {
+	advice := http.Header{}
+	switch statusOf(err) {
+	case http.StatusUnauthorized:
+		advice.Set("WWW-Authenticate", "Bearer")
+	case http.StatusTooManyRequests:
+		advice.Set("Retry-After", "60")
+	}
+	return advice
 }
 
 // dropEchoes keeps huma from repeating a value that it refuses, which may be a password.

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -22,23 +23,33 @@ type jobQuery struct {
 }
 
 func (s *Server) listJobs(ctx context.Context, in *jobQuery) (page api.Page[api.Job], err error) {
-	filter := projections.Filter{Statuses: api.Convert[projections.Status](in.Statuses), Kind: in.Kind, Dataset: in.Dataset, Limit: in.Limit}
+	filter := projections.Filter{Statuses: api.Convert[projections.Status](in.Statuses), Kind: in.Kind, Dataset: in.Dataset}
 	if in.After != "" {
 		if filter.After, err = strconv.ParseUint(in.After, 10, 64); err != nil {
 			return page, notAPage(in.After)
 		}
 	}
-	found, err := s.Jobs.List(filter)
-	page.Items = make([]api.Job, 0, len(found.Jobs))
-	for _, summary := range found.Jobs {
-		if s.may(ctx, access.View, summary.Dataset) {
-			page.Items = append(page.Items, describeJob(summary))
+	if err := s.allow(ctx, access.View, in.Dataset); err != nil && in.Dataset != "" {
+		return page, err
+	}
+	// Pages are filled with what the caller may see, so that their lengths tell nothing of the rest.
+	page.Items = []api.Job{}
+	for last := filter.After; ; {
+		found, err := s.Jobs.List(filter)
+		for _, summary := range found.Jobs {
+			if !s.may(ctx, access.View, summary.Dataset) {
+				continue
+			}
+			if len(page.Items) == in.Limit {
+				page.Next = strconv.FormatUint(last, 10)
+				return page, nil
+			}
+			page.Items, last = append(page.Items, describeJob(summary)), summary.Submitted
+		}
+		if filter.After = found.Next; err != nil || found.Next == 0 {
+			return page, err
 		}
 	}
-	if found.Next != 0 {
-		page.Next = strconv.FormatUint(found.Next, 10)
-	}
-	return page, err
 }
 
 type jobPath struct {
@@ -50,11 +61,12 @@ func (s *Server) showJob(ctx context.Context, in *jobPath) (api.JobDetail, error
 	return detailJob(found), err
 }
 
-// visibleJob returns a job of the caller's own, or of a dataset that the caller may view.
+// visibleJob returns a job of the caller's own, or of a dataset that the caller may view. Any other does not exist.
 func (s *Server) visibleJob(ctx context.Context, id string) (projections.Job, error) {
 	found, err := s.Jobs.Get(id)
-	if err == nil && found.Caller != callerOf(ctx).Caller() && !s.may(ctx, access.View, found.Dataset) {
-		return projections.Job{}, denied(access.View, "the job's profile")
+	hidden := err == nil && found.Caller != callerOf(ctx).Caller() && !s.may(ctx, access.View, found.Dataset)
+	if hidden || errors.Is(err, projections.ErrAmbiguous) && !s.may(ctx, access.View, "") {
+		return projections.Job{}, fmt.Errorf("job %q: %w", id, projections.ErrNoJob)
 	}
 	return found, err
 }
@@ -120,7 +132,7 @@ func (s *Server) toJobs(apply func(context.Context, ...string) error, goal proje
 			unknown error
 		)
 		for _, id := range in.Body.Jobs {
-			found, err := s.Jobs.Get(id)
+			found, err := s.visibleJob(ctx, id)
 			if err != nil {
 				unknown = errors.Join(unknown, err)
 				continue

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -18,7 +19,8 @@ import (
 )
 
 func (s *Server) restoreRequest(ctx context.Context, in api.RestoreRequest) (files.Request, error) {
-	if err := s.allowSnapshot(ctx, access.Restore, in.Snapshot); err != nil {
+	from, err := snapshot.ParseReference(in.Snapshot)
+	if err := cmp.Or(err, s.allow(ctx, access.Restore, from.Dataset)); err != nil {
 		return files.Request{}, err
 	}
 	if !filepath.IsAbs(string(in.To)) {
@@ -28,7 +30,7 @@ func (s *Server) restoreRequest(ctx context.Context, in api.RestoreRequest) (fil
 		Target: filepath.Clean(string(in.To)), Paths: api.Convert[string](in.Paths), Overwrite: in.Overwrite, Delete: in.Delete,
 		Exact: !callerOf(ctx).Local,
 	}
-	return request, allowPaths(ctx, s.Repository.Current(), access.Restore, request.Target)
+	return request, allowTarget(ctx, s.Repository.Current(), from.Dataset, request.Target)
 }
 
 // allowRestoreAgain keeps a remote caller from repeating a restore that only somebody on the machine could ask for.
@@ -37,7 +39,7 @@ func (s *Server) allowRestoreAgain(ctx context.Context, j projections.Job) error
 	if err != nil || !data.Request.Exact {
 		return fmt.Errorf("%w: job %s was started on the host itself, and can be retried only there", access.ErrDenied, j.ID)
 	}
-	return allowPaths(ctx, s.Repository.Current(), access.Restore, data.Request.Target)
+	return allowTarget(ctx, s.Repository.Current(), j.Dataset, data.Request.Target)
 }
 
 func (s *Server) startRestore(ctx context.Context, in *submission[api.RestoreRequest]) (api.Job, error) {

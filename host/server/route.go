@@ -71,7 +71,7 @@ func answer[In, Out any](routes router, r route, handle func(context.Context, *I
 	huma.Register(routes.api, routes.operation(r), func(ctx context.Context, in *In) (*body[Out], error) {
 		out, err := handle(ctx, in)
 		if err != nil {
-			return nil, problem(err)
+			return nil, huma.ErrorWithHeaders(problem(err), adviceFor(err))
 		}
 		return &body[Out]{out}, nil
 	})

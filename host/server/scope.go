@@ -3,8 +3,6 @@ package server
 import (
 	"context"
 	"fmt"
-	"path/filepath"
-	"slices"
 
 	"github.com/holdfast/holdfast/host/access"
 	"github.com/holdfast/holdfast/host/repository"
@@ -45,37 +43,11 @@ func (s *Server) allowSnapshot(ctx context.Context, permission access.Permission
 	return s.allow(ctx, permission, reference.Dataset)
 }
 
-// allowPaths confines the paths that a remote caller names to those that the host's file allows. Among those, it keeps
-// the caller out of the directories of datasets on which the caller lacks the permission.
-func allowPaths(ctx context.Context, view *repository.View, permission access.Permission, paths ...string) error {
-	caller := callerOf(ctx)
-	if caller.Local {
-		return nil
-	}
-	for _, path := range paths {
-		if !view.Allows(path) {
-			return notAllowed(path)
-		}
-		if caller.Can(permission, access.Everywhere) {
-			continue
-		}
-		for _, other := range view.Datasets {
-			overlaps := func(theirs string) bool { return overlap(path, theirs) }
-			if !caller.Can(permission, other.Profile()) && slices.ContainsFunc(other.Definition.Paths, overlaps) {
-				return fmt.Errorf("%w: %q overlaps a dataset of another profile", access.ErrDenied, path)
-			}
-		}
+// allowFlow keeps a caller from bringing files out of a profile where the caller may not read them, into one where the
+// caller may.
+func allowFlow(ctx context.Context, from, to string) error {
+	if caller := callerOf(ctx); caller.Can(access.Read, to) && !caller.Can(access.Read, from) {
+		return denied(access.Read, "the profile that has those files now")
 	}
 	return nil
-}
-
-func notAllowed(path string) error {
-	return fmt.Errorf("%w: %q is not below any of agent.allowed_paths in the host's configuration file", access.ErrDenied, path)
-}
-
-func overlap(path, other string) bool {
-	resolved, _ := filepath.EvalSymlinks(other)
-	return slices.ContainsFunc([]string{other, resolved}, func(other string) bool {
-		return other != "" && (repository.IsWithin(path, other) || repository.IsWithin(other, path))
-	})
 }

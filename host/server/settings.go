@@ -9,10 +9,12 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/holdfast/holdfast/actors/backup"
 	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/host/access"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/repository"
+	"github.com/holdfast/holdfast/projections"
 )
 
 // edit changes the settings, and has the scheduler look at them again.
@@ -102,21 +104,36 @@ func withDefaults(catalog config.Catalog, dataset config.Dataset) config.Setting
 	return config.Overlay(config.Without(catalog.Defaults, profile.Settings), config.Layer{Settings: dataset.Settings})
 }
 
-func (s *Server) defineDataset(ctx context.Context, e *repository.Edit, dataset config.Dataset) error {
-	if err := allowProfile(ctx, access.Configure, repository.Dataset{Definition: dataset}.Profile()); err != nil {
+// allowName says whether the caller may give a name to a dataset of a profile. Whoever has the name has its snapshots,
+// also one that is still being taken, so it must come from a place where the caller has them already.
+func (s *Server) allowName(ctx context.Context, view *repository.View, name, profile string) error {
+	overview, err := s.Jobs.Overview()
+	if err != nil {
 		return err
 	}
-	// Whoever has a dataset in a profile has its snapshots, so it must come from a place where the caller has it already.
-	was, configured := e.Datasets[dataset.Name]
-	last, err := s.newest(dataset.Name)
-	if (configured || last != nil || err != nil) && !callerOf(ctx).Can(access.Configure, profileOf(e.View, dataset.Name)) {
+	_, busy := overview.Active[projections.Subject{Kind: backup.Kind, Dataset: name}]
+	if _, configured := view.Datasets[name]; !configured && !busy {
+		if last, err := s.newest(name); last == nil && err == nil {
+			return nil
+		}
+	}
+	if !callerOf(ctx).Can(access.Configure, profileOf(view, name)) {
 		return denied(access.Configure, "the profile that has that name now")
 	}
+	return allowFlow(ctx, profileOf(view, name), profile)
+}
+
+func (s *Server) defineDataset(ctx context.Context, e *repository.Edit, dataset config.Dataset) error {
+	profile := repository.Dataset{Definition: dataset}.Profile()
+	if err := cmp.Or(allowProfile(ctx, access.Configure, profile), s.allowName(ctx, e.View, dataset.Name, profile)); err != nil {
+		return err
+	}
+	was, configured := e.Datasets[dataset.Name]
 	// Paths that somebody on the machine chose stay theirs, whatever else is changed.
 	if configured && slices.Equal(was.Definition.Paths, dataset.Paths) && !callerOf(ctx).Local {
 		return e.SetDataset(dataset, was.Remote)
 	}
-	if err := allowPaths(ctx, e.View, access.Configure, dataset.Paths...); err != nil {
+	if err := allowSource(ctx, e.View, profile, dataset.Paths); err != nil {
 		return err
 	}
 	return e.SetDataset(dataset, !callerOf(ctx).Local || was.Remote && slices.Equal(was.Definition.Paths, dataset.Paths))

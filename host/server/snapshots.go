@@ -23,8 +23,10 @@ type snapshotQuery struct {
 func (s *Server) listSnapshots(ctx context.Context, in *snapshotQuery) (api.Page[api.Snapshot], error) {
 	page := api.Page[api.Snapshot]{Items: []api.Snapshot{}}
 	afterText, afterDataset, _ := strings.Cut(in.After, "@")
-	afterNumber, _ := strconv.ParseUint(afterText, 10, 64)
-
+	afterNumber, err := strconv.ParseUint(afterText, 10, 64)
+	if err != nil && in.After != "" {
+		return page, notAPage(in.After)
+	}
 	if err := s.allow(ctx, access.View, in.Dataset); err != nil && in.Dataset != "" {
 		return page, err
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"reflect"
 
 	"github.com/holdfast/holdfast/actors/job"
 	"github.com/holdfast/holdfast/actors/queue"
@@ -13,9 +14,14 @@ import (
 	"github.com/holdfast/holdfast/projections"
 )
 
+// Idempotency is the header of a request that starts a job.
+type Idempotency struct {
+	Key string `header:"Idempotency-Key" maxLength:"255" doc:"Repeating the request with the same key starts no second job."`
+}
+
 // submission is a request that starts a job.
 type submission[T any] struct {
-	Key  string `header:"Idempotency-Key" maxLength:"255" doc:"Repeating the request with the same key starts no second job."`
+	Idempotency
 	Body T
 }
 
@@ -26,7 +32,8 @@ func once[T any](ctx context.Context, s *Server, in *submission[T], id string, s
 	if err != nil {
 		return api.Job{}, err
 	}
-	asked := workspace.Asked{Digest: job.DerivedID(caller, string(text))}
+	// A backup and a prune of one dataset have the same text.
+	asked := workspace.Asked{Digest: job.DerivedID(caller, reflect.TypeFor[T]().Name(), string(text))}
 	if id == "" && in.Key != "" {
 		id = job.DerivedID(s.Journal.ID().String(), caller, in.Key)
 	} else if id == "" {
