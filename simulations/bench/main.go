@@ -21,12 +21,15 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 )
 
 type options struct {
 	holdfast, restic string
 	work, tree       string
 	files, repeat    int
+	snapshots, jobs  int
+	idle             time.Duration
 	rows             []string
 }
 
@@ -45,6 +48,9 @@ func parseFlags() options {
 		"a `directory` on the disk to measure; inputs are kept there between runs (also $HOLDFAST_BENCH_DIR)")
 	flag.StringVar(&o.tree, "tree", "", "a `directory` to use in place of Debian's Linux source tree")
 	flag.IntVar(&o.files, "files", 1_000_000, "the number of small files")
+	flag.IntVar(&o.snapshots, "snapshots", 100, "the number of snapshots, of which a tenth are pruned")
+	flag.IntVar(&o.jobs, "jobs", 10_000, "the number of jobs to submit to the daemon")
+	flag.DurationVar(&o.idle, "idle", time.Minute, "how long to watch the idle daemon")
 	flag.IntVar(&o.repeat, "repeat", 1, "how often to time each run; the median counts")
 	rows := flag.String("rows", strings.Join(rowNames(), ","), "the rows to measure")
 	flag.Parse()
@@ -60,6 +66,9 @@ func (o options) check() error {
 	}
 	if o.repeat < 1 || o.files < changedFiles {
 		return fmt.Errorf("-repeat must be at least 1, and -files at least %d", changedFiles)
+	}
+	if o.snapshots < 10 || o.jobs < 1 || o.idle <= 0 {
+		return errors.New("-snapshots must be at least 10, and -jobs and -idle above zero")
 	}
 	return nil
 }

@@ -33,6 +33,10 @@ type program interface {
 	create(ctx context.Context, r *repository) error
 	// restore puts the contents of the newest snapshot directly in target.
 	restore(ctx context.Context, r *repository, target string) *exec.Cmd
+	// prune prepares the command that removes all but the newest snapshots, and frees their space.
+	prune(ctx context.Context, r *repository, keep int) (*exec.Cmd, error)
+	// check fails if a snapshot lacks anything.
+	check(ctx context.Context, r *repository) *exec.Cmd
 }
 
 // holdfast is the path of that program.

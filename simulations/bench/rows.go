@@ -20,6 +20,9 @@ var rows = []struct {
 	{"small", (*bench).smallRow},
 	{"unchanged", (*bench).unchangedRow},
 	{"diff", (*bench).diffRow},
+	{"prune", (*bench).pruneRow},
+	{"idle", (*bench).idleRow},
+	{"jobs", (*bench).jobsRow},
 	// These run in this process, and come last because a child's peak RSS starts from its parent's.
 	{"journal", (*bench).journalRow},
 	{"start", (*bench).startRow},
