@@ -15,9 +15,10 @@ import (
 	"github.com/holdfast/holdfast/simulations/testbed"
 )
 
-func (s *site) logIn(user, password string) caller {
+// logIn logs in the user "u".
+func (s *site) logIn(password string) caller {
 	s.t.Helper()
-	return s.holding(decode[api.Token](s.t, s.holding("").want(200, "POST /v1/login", `{"user": "`+user+`", "password": "`+password+`"}`)).Token)
+	return s.holding(decode[api.Token](s.t, s.holding("").want(200, "POST /v1/login", `{"user": "u", "password": "`+password+`"}`)).Token)
 }
 
 func TestANewHostLetsNobodyIn(t *testing.T) {
@@ -35,7 +36,7 @@ func TestANewHostLetsNobodyIn(t *testing.T) {
 func TestTokensEndWhenTheyShouldAndOutliveACrash(t *testing.T) {
 	s := newSite(t)
 	s.admin.want(200, "PUT /v1/users/u", `{"roles": ["viewer"], "password": "the first one"}`)
-	kept, revoked, oldLogin, deleted := s.tokenFor("u"), s.tokenFor("u"), s.logIn("u", "the first one"), s.user("gone", "admin")
+	kept, revoked, oldLogin, deleted := s.tokenFor("u"), s.tokenFor("u"), s.logIn("the first one"), s.user("gone", "admin")
 	for _, c := range []caller{kept, revoked, oldLogin, deleted} {
 		c.want(200, "GET /v1/jobs", "")
 	}
@@ -46,7 +47,7 @@ func TestTokensEndWhenTheyShouldAndOutliveACrash(t *testing.T) {
 	s.admin.want(200, "PUT /v1/users/u", `{"password": "the second one"}`)
 	s.admin.want(200, "DELETE /v1/users/gone", "")
 	s.user("gone", "admin")
-	newLogin := s.logIn("u", "the second one")
+	newLogin := s.logIn("the second one")
 	altered, _ := access.ParseToken(kept.token)
 	altered.Secret = strings.Repeat("A", len(altered.Secret))
 
@@ -70,7 +71,7 @@ func TestSecretsAreInNoReplyLogOrFile(t *testing.T) {
 	const password, hook = "quince-Zebra-4471", "hook-Walrus-9912"
 	s := startSite(t, siteConfig+`notify: [{command: ["/bin/true", `+hook+`]}]`+"\n")
 	s.admin.want(200, "PUT /v1/users/u", `{"password": "`+password+`"}`)
-	login, _ := access.ParseToken(s.logIn("u", password).token)
+	login, _ := access.ParseToken(s.logIn(password).token)
 	admin, _ := access.ParseToken(s.admin.token)
 	secrets := []string{password, hook, login.Secret, admin.Secret}
 	s.admin.define(200, "missing", "$R/open/missing", "sales")
@@ -146,7 +147,7 @@ func TestEachChangeRecordsWhoMadeIt(t *testing.T) {
 			recorded[typeName(event.Payload)] = true
 		}
 	}
-	for _, want := range strings.Fields(`ProfileSet ProfileDeleted DatasetSet DatasetDeleted SettingsLoaded UserSet UserDeleted RoleSet RoleDeleted
+	for want := range strings.FieldsSeq(`ProfileSet ProfileDeleted DatasetSet DatasetDeleted SettingsLoaded UserSet UserDeleted RoleSet RoleDeleted
 		TokenIssued TokenRevoked SnapshotHeld SnapshotReleased SnapshotForgotten SchedulePaused JobSubmitted`) {
 		if !recorded[want] {
 			t.Errorf("no %s names its caller, among %v", want, recorded)
@@ -179,7 +180,7 @@ func TestTokenAndPasswordFilesAreReadAsPeopleSaveThem(t *testing.T) {
 
 	for _, text := range append(forms(" caf\u00e9 au lait "), " cafe\u0301 au lait ") {
 		s.local("access", "users", "set", "u", "--password-file", saved(t, text))
-		s.logIn("u", " caf\u00e9 au lait ")
+		s.logIn(" caf\u00e9 au lait ")
 	}
 	for _, text := range []string{"", "short\n", "caf\xe9 au lait", "two lines\nof password"} {
 		wantExit(t, s.Run(t, "access", "users", "set", "u", "--password-file", saved(t, text)), 2)
