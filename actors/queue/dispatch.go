@@ -43,11 +43,20 @@ func (e *Engine) advance() error {
 		return nil
 	}
 	e.schedule.wake(e.runtime.Clock.Now())
-	for len(e.running) < e.workers {
-		next := e.schedule.take()
+	for from := range pools {
+		e.dispatch(from)
+	}
+	e.setTimer(e.schedule.nextDue())
+	return nil
+}
+
+func (e *Engine) dispatch(from pool) {
+	for e.busy[from] < e.workers {
+		next := e.schedule.take(from)
 		if next == nil {
 			break
 		}
+		e.busy[from]++
 		e.running[next.job.ID] = new(worker)
 		id, start := next.job.ID, job.Start{Plan: e.registry.Plan(next.job.Kind)}
 		e.runtime.Go(func() {
@@ -55,8 +64,6 @@ func (e *Engine) advance() error {
 			e.finish(next, err)
 		})
 	}
-	e.setTimer(e.schedule.nextDue())
-	return nil
 }
 
 func (e *Engine) catchUp() error {
@@ -89,6 +96,7 @@ func (e *Engine) finish(finished *slot, fault error) {
 	}
 	finished.job.MarkInterrupted()
 	delete(e.running, finished.job.ID)
+	e.busy[finished.pool]--
 	e.schedule.giveBack(finished, fault, e.runtime.Clock.Now())
 	e.advanceUnasked()
 	e.announce()

@@ -16,6 +16,7 @@ package queue
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -42,6 +43,16 @@ const (
 type Options struct {
 	Mode    Mode
 	Workers int
+	// Outside are the kinds of job that depend on other servers. They have as many
+	// workers again, so that a server which hangs holds up no other job.
+	Outside []string
+}
+
+func (o Options) poolOf(kind string) pool {
+	if slices.Contains(o.Outside, kind) {
+		return outsidePool
+	}
+	return mainPool
 }
 
 // Errors of the engine, for errors.Is.
@@ -76,6 +87,7 @@ type Engine struct {
 	queue     *projections.Queue
 	schedule  *schedule
 	running   map[string]*worker // by job id
+	busy      [pools]int
 	started   bool
 	held      int       // calls during which no job is started
 	timerDue  time.Time // zero if no timer is set
@@ -98,7 +110,7 @@ func New(runtime *entity.Runtime, registry *job.Registry, options Options) (*Eng
 		registry: registry,
 		workers:  options.Workers,
 		queue:    queue,
-		schedule: newSchedule(options.Mode, queue.Active(), runtime.Clock.Now()),
+		schedule: newSchedule(options.Mode, options.poolOf, queue.Active(), runtime.Clock.Now()),
 		running:  map[string]*worker{},
 	}
 	e.work, e.stopWork = context.WithCancel(context.Background())

@@ -27,12 +27,22 @@ type schedule struct {
 	mode   Mode
 	slots  map[string]*slot // by job id
 	lines  map[string]*line // by ordering key
-	ready  slotHeap
+	ready  [pools]slotHeap
+	poolOf func(kind string) pool
 	asleep slotHeap
 	// claimedKeys outlasts the lines: a key stays in scope once it is claimed.
 	claimedKeys map[string]bool
 	undosAsleep int // that a one-command host must stay for
 }
+
+// A pool is a set of workers.
+type pool int
+
+const (
+	mainPool pool = iota
+	outsidePool
+	pools
+)
 
 // A line is the active jobs of one ordering key, as a list of *slot.
 type line = list.List
@@ -43,6 +53,7 @@ type slot struct {
 	place  *list.Element
 	joined uint64 // job.Joined when it took that place
 
+	pool      pool
 	claimed   bool
 	taken     bool  // it has a worker
 	undoTries int   // failed, under this engine
@@ -54,20 +65,23 @@ type slot struct {
 	due   time.Time // while asleep
 }
 
-func newSchedule(mode Mode, active []*projections.Summary, now time.Time) *schedule {
+func newSchedule(mode Mode, poolOf func(kind string) pool, active []*projections.Summary, now time.Time) *schedule {
 	s := &schedule{
 		mode:        mode,
 		slots:       make(map[string]*slot, len(active)),
 		lines:       map[string]*line{},
 		claimedKeys: map[string]bool{},
+		poolOf:      poolOf,
+		asleep:      slotHeap{before: func(a, b *slot) bool { return a.due.Before(b.due) }},
+	}
+	for i := range s.ready {
 		// Undos go first: something is being held until they have run.
-		ready: slotHeap{before: func(a, b *slot) bool {
+		s.ready[i].before = func(a, b *slot) bool {
 			if a.undo != b.undo {
 				return a.undo
 			}
 			return a.joined < b.joined
-		}},
-		asleep: slotHeap{before: func(a, b *slot) bool { return a.due.Before(b.due) }},
+		}
 	}
 	for _, job := range active {
 		s.file(s.add(job), now)
@@ -93,7 +107,7 @@ func (s *schedule) update(job *projections.Summary, now time.Time) {
 }
 
 func (s *schedule) add(job *projections.Summary) *slot {
-	added := &slot{job: job, joined: job.Joined}
+	added := &slot{job: job, joined: job.Joined, pool: s.poolOf(job.Kind)}
 	s.slots[job.ID] = added
 	if job.Key != "" {
 		if added.line = s.lines[job.Key]; added.line == nil {
@@ -136,7 +150,7 @@ func (s *schedule) file(t *slot, now time.Time) {
 	if t.taken || t.first() != t || !s.inScope(t) || t.stall != nil && s.mode == OneCommand {
 		return
 	}
-	t.undo, t.heap = t.job.Undoing, &s.ready
+	t.undo, t.heap = t.job.Undoing, &s.ready[t.pool]
 	if delay := s.delay(t, now); delay > 0 {
 		t.due, t.heap = now.Add(delay), &s.asleep
 		if t.undo {
@@ -195,7 +209,7 @@ func (s *schedule) claim(id string, now time.Time) {
 func (s *schedule) wake(now time.Time) {
 	for t := s.asleep.top(); t != nil && !t.due.After(now); t = s.asleep.top() {
 		s.unfile(t)
-		t.heap = &s.ready
+		t.heap = &s.ready[t.pool]
 		heap.Push(t.heap, t)
 	}
 }
@@ -208,9 +222,9 @@ func (s *schedule) nextDue() time.Time {
 	return time.Time{}
 }
 
-// take returns the slot that gets the next worker, or nil.
-func (s *schedule) take() *slot {
-	t := s.ready.top()
+// take returns the slot that gets a pool's next worker, or nil.
+func (s *schedule) take(from pool) *slot {
+	t := s.ready[from].top()
 	if t != nil {
 		s.unfile(t)
 		t.taken, t.stall = true, nil
@@ -245,13 +259,13 @@ func (s *schedule) giveBack(t *slot, fault error, now time.Time) {
 
 // pending reports whether the engine has more to do before it is idle.
 func (s *schedule) pending() bool {
-	return s.ready.Len() > 0 || s.mode == OneCommand && s.undosAsleep > 0
+	return s.ready[mainPool].Len()+s.ready[outsidePool].Len() > 0 || s.mode == OneCommand && s.undosAsleep > 0
 }
 
 // isReady reports whether a job lacks only a worker.
 func (s *schedule) isReady(id string) bool {
 	t := s.slots[id]
-	return t != nil && t.heap == &s.ready
+	return t != nil && t.heap == &s.ready[t.pool]
 }
 
 // stallOf returns why a job, or the one that it is behind, cannot go on.
