@@ -41,6 +41,7 @@ type Config struct {
 	Agent   Agent    `json:"agent"`
 	Verify  Verify   `json:"verify"`
 	Notify  []Notify `json:"notify,omitempty"`
+	Indexes []Index  `json:"indexes,omitempty"`
 	Catalog
 }
 

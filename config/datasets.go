@@ -61,20 +61,24 @@ func checkCatalog(catalog *Catalog, r *report) {
 }
 
 func checkExcludes(catalog *Catalog, check func(pattern string) error, r *report) {
-	checkSection := func(section string, settings Settings) {
+	catalog.EachSettings(func(section string, settings Settings) {
 		for i, pattern := range settings.Exclude {
 			if err := check(pattern); err != nil {
 				key := fmt.Sprintf("%s.exclude[%d]", section, i)
 				r.add(r.lines[key], key, err)
 			}
 		}
+	})
+}
+
+// EachSettings visits every layer of settings, with the key of its section.
+func (c *Catalog) EachSettings(visit func(section string, settings Settings)) {
+	visit("defaults", c.Defaults)
+	for i, profile := range c.Profiles {
+		visit(fmt.Sprintf("profiles[%d]", i), profile.Settings)
 	}
-	checkSection("defaults", catalog.Defaults)
-	for i, profile := range catalog.Profiles {
-		checkSection(fmt.Sprintf("profiles[%d]", i), profile.Settings)
-	}
-	for i, dataset := range catalog.Datasets {
-		checkSection(fmt.Sprintf("datasets[%d]", i), dataset.Settings)
+	for i, dataset := range c.Datasets {
+		visit(fmt.Sprintf("datasets[%d]", i), dataset.Settings)
 	}
 }
 

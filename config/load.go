@@ -115,6 +115,7 @@ func decode(file string, text []byte, flags Flags) (*Config, error) {
 
 	checkCatalog(&config.Catalog, &walker.report)
 	checkHost(config, &walker.report)
+	checkIndexes(config, &walker.report)
 	if flags.CheckExclude != nil {
 		checkExcludes(&config.Catalog, flags.CheckExclude, &walker.report)
 	}

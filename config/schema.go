@@ -101,6 +101,8 @@ func checkText(check, text string) (string, error) {
 		return text, checkName(text)
 	case "profile":
 		return text, checkProfileName(text)
+	case "index":
+		return text, checkIndexName(text)
 	case "listen":
 		return text, checkListen(text)
 	case "url":

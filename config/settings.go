@@ -21,6 +21,8 @@ type Settings struct {
 	TimeZone   *Zone     `json:"time_zone,omitempty"`
 	Keep       *Keep     `json:"keep,omitempty"`
 	Guard      *Guard    `json:"guard,omitempty"`
+	// Index is the name of one of the host's indexes, or NoIndex.
+	Index *string `json:"index,omitempty" check:"name"`
 }
 
 // Content says how much of each file a snapshot holds.
@@ -64,7 +66,7 @@ var builtInGuard = Guard{MinFiles: 1000, Percent: 50, MaxFiles: 50_000}
 func builtInSettings() Settings {
 	return Settings{
 		Exclude: []string{}, Content: new(ContentFull), OneFileSystem: new(false), ReadLimit: new(Rate(0)), TrackAtime: new(false),
-		Schedule: new(Never), TimeZone: new(LocalZone), Keep: &Keep{}, Guard: new(builtInGuard),
+		Schedule: new(Never), TimeZone: new(LocalZone), Keep: &Keep{}, Guard: new(builtInGuard), Index: new(NoIndex),
 	}
 }
 

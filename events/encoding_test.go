@@ -52,6 +52,11 @@ func samples() []Event {
 		&SnapshotHeld{Snapshot: "d@1", Reason: awkward},
 		&SnapshotReleased{Snapshot: "d@1"},
 		&SnapshotForgotten{Snapshot: "d@1"},
+		&FeedReset{Dataset: "d", Index: "search", DatasetID: "7f3a", Version: 3},
+		&CheckpointRecorded{Pending: []uint64{4, 5}, OwedSince: time.Unix(1800000000, 1).UTC()},
+		&TransferStarted{Snapshot: 4, Pending: []uint64{5}, Version: 1800000000000},
+		&TransferProgressed{Acknowledged: 900, InDoubt: true, Rejected: 2, Rejections: []Rejection{{awkward, "too long"}}},
+		&CheckpointReleased{Snapshot: 4, IndexID: "x-1", Documents: 898, Rejected: 2, Rejections: []Rejection{{awkward, "too long"}}},
 	}
 	var all []Event
 	for i, payload := range payloads {

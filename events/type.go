@@ -47,6 +47,12 @@ const (
 	TypeSnapshotHeld      Type = 72
 	TypeSnapshotReleased  Type = 73
 	TypeSnapshotForgotten Type = 74
+
+	TypeFeedReset          Type = 96
+	TypeCheckpointRecorded Type = 97
+	TypeTransferStarted    Type = 98
+	TypeTransferProgressed Type = 99
+	TypeCheckpointReleased Type = 100
 )
 
 type typeInfo struct {
@@ -98,6 +104,12 @@ var types = [256]typeInfo{
 	TypeSnapshotHeld:      {"snapshot.held", 1, blank[SnapshotHeld]},
 	TypeSnapshotReleased:  {"snapshot.released", 1, blank[SnapshotReleased]},
 	TypeSnapshotForgotten: {"snapshot.forgotten", 1, blank[SnapshotForgotten]},
+
+	TypeFeedReset:          {"feed.reset", 1, blank[FeedReset]},
+	TypeCheckpointRecorded: {"feed.checkpoint-recorded", 1, blank[CheckpointRecorded]},
+	TypeTransferStarted:    {"feed.transfer-started", 1, blank[TransferStarted]},
+	TypeTransferProgressed: {"feed.transfer-progressed", 1, blank[TransferProgressed]},
+	TypeCheckpointReleased: {"feed.checkpoint-released", 1, blank[CheckpointReleased]},
 }
 
 func blank[T any, P interface {

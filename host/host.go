@@ -26,6 +26,7 @@ import (
 	"github.com/holdfast/holdfast/actors/schedule"
 	"github.com/holdfast/holdfast/actors/verify"
 	"github.com/holdfast/holdfast/actors/workspace"
+	"github.com/holdfast/holdfast/bridge/index"
 	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/host/access"
 	"github.com/holdfast/holdfast/host/lifecycle"
@@ -122,6 +123,7 @@ func (h *Host) start(ctx context.Context) (err error) {
 	if s.Repository, err = repository.New(settings, s.Journal, s.Ledgers); err != nil {
 		return err
 	}
+	s.Index = index.New(entities, s.Workspace, s.Repository)
 	if s.Access, err = access.New(s.Journal, s.Ledgers, secret.In(settings.State), time.Now); err != nil {
 		return err
 	}
@@ -142,6 +144,7 @@ func (h *Host) startModules(ctx context.Context, entities *entity.Runtime) (err 
 	recipients := func() []config.Notify { return h.settings().Notify }
 	if err := kinds.Register(
 		backup.Workflow(space), restore.Workflow(space), prune.Workflow(space), verify.Workflow(space), notify.Workflow(recipients, space.Now),
+		s.Index.Workflow(),
 	); err != nil {
 		return err
 	}
@@ -152,16 +155,17 @@ func (h *Host) startModules(ctx context.Context, entities *entity.Runtime) (err 
 			return err
 		}
 	}
-	if s.Engine, err = queue.New(entities, &kinds, queue.Options{Mode: mode, Workers: h.options.Config.Agent.Workers}); err != nil {
+	pools := queue.Options{Mode: mode, Workers: h.options.Config.Agent.Workers, Outside: []string{index.Kind, notify.Kind}}
+	if s.Engine, err = queue.New(entities, &kinds, pools); err != nil {
 		return err
 	}
-	s.Jobs = s.Engine
+	s.Jobs, s.Index.Engine, space.Checkpoint = s.Engine, s.Engine, s.Index.Checkpoint
 	h.monitor = &monitor.Monitor{Runtime: entities, Engine: s.Engine, Settings: h.settings, Metrics: s.Metrics}
 
 	// The API starts last and stops first, so that it never leads to a module that is not running.
 	modules := []module.Module{s.Engine.Module(), h.monitor}
 	if h.options.Purpose == Serve {
-		modules = append(append(modules, s.Scheduler), h.options.Modules.Modules()...)
+		modules = append(append(modules, s.Scheduler, s.Index.Module()), h.options.Modules.Modules()...)
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -220,5 +224,9 @@ func (h *Host) close() error {
 	if s.Journal == nil {
 		return nil
 	}
-	return errors.Join(s.Scheduler.Close(context.Background()), s.Ledgers.Close(context.Background()), s.Journal.Close())
+	var err error
+	if s.Index != nil {
+		err = s.Index.Close(context.Background())
+	}
+	return errors.Join(err, s.Scheduler.Close(context.Background()), s.Ledgers.Close(context.Background()), s.Journal.Close())
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/holdfast/holdfast/actors/workspace"
 	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/storage/changelist"
+	"github.com/holdfast/holdfast/storage/names"
 	"github.com/holdfast/holdfast/storage/scan"
 	"github.com/holdfast/holdfast/storage/snapshot"
 	"github.com/holdfast/holdfast/storage/store"
@@ -147,25 +148,20 @@ func (s steps) scan(ctx context.Context, run *job.Run, j *Job, opened *store.Sto
 	}
 	err = writer.Commit(record)
 	j.Result.StoredBytes = writer.Written()
+	if top, decodeErr := tree.DecodeEntry(record.Tree); err == nil && decodeErr == nil {
+		_ = names.Add(ctx, writer.Reader, j.Dataset, top.Content.ID) // or else the first search does
+	}
 	return record, err
 }
 
-// retain applies the dataset's keep. The snapshot has been taken, so a failure here is only a warning, and the next
-// backup tries again.
+// retain records the checkpoint first, since that pins the snapshot before. A daemon makes up for one that is missed.
 func (s steps) retain(ctx context.Context, run *job.Run, j *Job) error {
-	if j.Keeping.Policy.KeepsAll() {
-		return nil
+	if s.Checkpoint != nil {
+		if err := s.Checkpoint(context.WithoutCancel(ctx), j.Dataset); err != nil {
+			run.Message(slog.LevelWarn, "the index was not told of the snapshot: "+err.Error())
+		}
 	}
-	opened, err := s.Open(j.Store)
-	if err == nil {
-		_, j.Result.Forgotten, err = s.Custody.Retain(opened, j.Store, j.Keeping)
-	}
-	if j.Result.Forgotten > 0 || run.Resumed {
-		err = errors.Join(err, s.Reclaim(context.WithoutCancel(ctx), j.Store))
-	}
-	if err != nil {
-		run.Message(slog.LevelWarn, "old snapshots were not pruned: "+err.Error())
-	}
+	j.Result.Forgotten = s.ApplyKeep(ctx, run, j.Store, j.Keeping)
 	return nil
 }
 

@@ -1,8 +1,12 @@
 package workspace
 
 import (
+	"context"
+	"errors"
+	"log/slog"
 	"sync"
 
+	"github.com/holdfast/holdfast/actors/job"
 	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/storage/retention"
 	"github.com/holdfast/holdfast/storage/store"
@@ -17,8 +21,8 @@ type Keeping struct {
 
 // Custody is what a host knows of the snapshots that must stay.
 type Custody struct {
-	// Needed names, by snapshot, a job that still needs it.
-	Needed func() (map[string]string, error)
+	// Needed says, for each snapshot of a dataset that is still needed, by what.
+	Needed func(dataset string) (map[string]string, error)
 	// IsCurrent says whether the host's settings still say this of a store.
 	IsCurrent func(Location, Keeping) bool
 
@@ -28,7 +32,7 @@ type Custody struct {
 
 // Plan decides which of a dataset's snapshots stay.
 func (c *Custody) Plan(in *store.Store, keeping Keeping) ([]retention.Decision, error) {
-	needed, err := c.Needed()
+	needed, err := c.Needed(keeping.Dataset)
 	if err != nil {
 		return nil, err
 	}
@@ -57,4 +61,24 @@ func (c *Custody) Retain(in *store.Store, at Location, keeping Keeping) (plan []
 		return plan, 0, nil
 	}
 	return plan, len(numbers), in.Forget(keeping.Dataset, numbers)
+}
+
+// ApplyKeep is Retain at the end of a job whose own work is done, so a failure is only a warning: the next job tries
+// again. It returns how many snapshots it has forgotten, and has their space given back.
+func (w *Workspace) ApplyKeep(ctx context.Context, run *job.Run, at Location, keeping Keeping) (forgotten int) {
+	if keeping.Policy.KeepsAll() {
+		return 0
+	}
+	opened, err := w.Open(at)
+	if err == nil {
+		_, forgotten, err = w.Custody.Retain(opened, at, keeping)
+	}
+	// An earlier attempt may have forgotten some, and got no further.
+	if forgotten > 0 || run.Resumed {
+		err = errors.Join(err, w.Reclaim(context.WithoutCancel(ctx), at))
+	}
+	if err != nil {
+		run.Message(slog.LevelWarn, "old snapshots were not pruned: "+err.Error())
+	}
+	return forgotten
 }

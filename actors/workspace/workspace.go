@@ -35,6 +35,8 @@ type Workspace struct {
 	Custody Custody
 	// Reclaim sees to it that the space of forgotten snapshots is given back.
 	Reclaim func(context.Context, Location) error
+	// Checkpoint, if not nil, tells whatever follows a dataset that it has a new snapshot. It waits for no server.
+	Checkpoint func(ctx context.Context, dataset string) error
 }
 
 // Asked is part of the data of each job that a request can start.

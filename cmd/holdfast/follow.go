@@ -106,6 +106,8 @@ func (a *app) printOutcome(j api.JobDetail) error {
 		err = a.printBackup(j)
 	case j.Restore != nil && (j.Status == "done" || j.Restore.Restored > 0):
 		err = a.printRestore(j)
+	case j.Index != nil && j.Status == "done":
+		err = a.printIndexResult(*j.Index)
 	case j.Prune != nil && (j.Status == "done" || j.Prune.Removed > 0):
 		err = a.printPrune(*j.Prune)
 	case j.Status == "done":

@@ -36,13 +36,16 @@ func (a *app) ls() *cobra.Command {
 	return command
 }
 
-func longEntry(entry api.Entry) string {
-	modified := entry.Mtime
-	if parsed, err := time.Parse(time.RFC3339Nano, modified); err == nil {
-		modified = localTime(parsed)
+func modifiedAt(entry api.Entry) string {
+	if parsed, err := time.Parse(time.RFC3339Nano, entry.Mtime); err == nil {
+		return localTime(parsed)
 	}
+	return entry.Mtime
+}
+
+func longEntry(entry api.Entry) string {
 	text := fmt.Sprintf("%-9s %s %5d %5d %8s  %s  %s",
-		entry.Type, entry.Mode, entry.UID, entry.GID, humanize.IBytes(entry.Size), modified, marked(entry.Raw(), entry.Type))
+		entry.Type, entry.Mode, entry.UID, entry.GID, humanize.IBytes(entry.Size), modifiedAt(entry), marked(entry.Raw(), entry.Type))
 	if entry.Target != "" {
 		text += " -> " + quoted(api.Raw(entry.Target, entry.TargetBase64))
 	}

@@ -72,6 +72,7 @@ type JobDetail struct {
 	Backup   *BackupResult   `json:"backup,omitempty"`
 	Restore  *RestoreResult  `json:"restore,omitempty"`
 	Prune    *PruneResult    `json:"prune,omitempty"`
+	Index    *IndexResult    `json:"index,omitempty"`
 	Settings *BackupSettings `json:"settings,omitempty" doc:"What a backup was submitted with."`
 }
 

@@ -9,11 +9,12 @@ type Status struct {
 	Version string `json:"version"`
 	URL     string `json:"url,omitempty"`
 
-	Modules        []Module    `json:"modules"`
-	Datasets       []Dataset   `json:"datasets"`
-	Queue          Queue       `json:"queue"`
-	StoreFreeBytes *uint64     `json:"store_free_bytes,omitempty"`
-	Attention      []Attention `json:"attention"`
+	Modules        []Module      `json:"modules"`
+	Datasets       []Dataset     `json:"datasets"`
+	Indexes        []IndexStatus `json:"indexes,omitempty"`
+	Queue          Queue         `json:"queue"`
+	StoreFreeBytes *uint64       `json:"store_free_bytes,omitempty"`
+	Attention      []Attention   `json:"attention"`
 }
 
 // Module is a running module.
@@ -34,7 +35,7 @@ type Queue struct {
 
 // Attention is something that needs a person.
 type Attention struct {
-	Kind     string `json:"kind" enum:"daemon,config,store,failed,unreadable,held,stuck,overdue"`
+	Kind     string `json:"kind" enum:"daemon,config,store,failed,unreadable,held,stuck,overdue,index"`
 	Dataset  string `json:"dataset,omitempty"`
 	Snapshot string `json:"snapshot,omitempty"`
 	Job      string `json:"job,omitempty"`

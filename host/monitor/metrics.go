@@ -94,6 +94,12 @@ func (m *Metrics) Write(out io.Writer, status api.Status, now time.Time) error {
 		count.WithLabelValues(d.Dataset).Set(float64(d.Snapshots))
 		size.WithLabelValues(d.Dataset).Set(float64(d.Bytes))
 	}
+	lag := gauge("index_lag_seconds", "How long the index has been owed a snapshot.", "dataset")
+	rejected := gauge("index_rejected_documents", "Documents that the index has refused.", "dataset")
+	for _, index := range status.Indexes {
+		lag.WithLabelValues(index.Dataset).Set(index.LagSeconds)
+		rejected.WithLabelValues(index.Dataset).Set(float64(index.Rejected))
+	}
 	families, err := prometheus.Gatherers{gauges, m.registry}.Gather()
 	for _, family := range families {
 		if err == nil {

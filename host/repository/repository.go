@@ -126,6 +126,9 @@ func (e *Edit) SetProfile(profile config.Profile) error {
 	if was.FromFile {
 		return e.readOnly("profile", profile.Name)
 	}
+	if err := e.Config.CheckIndex(profile.Settings); err != nil {
+		return &config.Error{Key: "index", Err: err}
+	}
 	definition, err := json.Marshal(profile)
 	err = errors.Join(err, e.checkRoom("profile", len(e.Profiles), exists))
 	e.changes, e.added[profile.Name] = append(e.changes, &events.ProfileSet{Name: profile.Name, Definition: definition}), true
@@ -160,6 +163,9 @@ func (e *Edit) SetDataset(dataset config.Dataset, remote bool) error {
 	profile := Dataset{Definition: dataset}.Profile()
 	if _, defined := e.Profiles[profile]; !defined && !e.added[profile] && profile != config.DefaultProfile {
 		return &config.Error{Key: "profile", Err: fmt.Errorf("%q %w", profile, ErrNotDefined)}
+	}
+	if err := e.Config.CheckIndex(dataset.Settings); err != nil {
+		return &config.Error{Key: "index", Err: err}
 	}
 	definition, err := json.Marshal(dataset)
 	err = errors.Join(err, e.checkRoom("dataset", len(e.Datasets), exists))

@@ -42,7 +42,7 @@ type Dataset struct {
 	Remote    bool
 	Layers    []config.Layer
 	Effective config.Settings
-	// Fault says that its profile has gone. It then keeps every snapshot, since nobody knows what it should keep.
+	// Fault says that its index or its profile has gone. Without a profile it keeps every snapshot, since nobody knows what it should keep.
 	Fault error
 }
 
@@ -83,6 +83,9 @@ func (v *View) resolve(d Dataset) Dataset {
 		d.Layers = append(d.Layers, config.Layer{Origin: "its profile is missing", Settings: config.Settings{Keep: &config.Keep{}}})
 	}
 	d.Effective = config.Resolve(d.Layers...)
+	if v.Config.CheckIndex(d.Effective) != nil && d.Fault == nil {
+		d.Fault = fmt.Errorf("its index %q is no longer defined; define that, or give it another", *d.Effective.Index)
+	}
 	return d
 }
 
@@ -119,6 +122,10 @@ func (d Dataset) Source() scan.Source {
 // Keeping returns how the dataset's snapshots are kept.
 func (d Dataset) Keeping() workspace.Keeping {
 	k := d.Effective.Keep
+	if *k == (config.Keep{}) && *d.Effective.Content == config.ContentNone && *d.Effective.Index != config.NoIndex && d.Fault == nil {
+		// Such snapshots are taken only to be indexed.
+		return workspace.Keeping{Dataset: d.Definition.Name, Zone: *d.Effective.TimeZone, Policy: retention.Policy{Last: 1, SparesContents: true}}
+	}
 	return workspace.Keeping{Dataset: d.Definition.Name, Zone: *d.Effective.TimeZone, Policy: retention.Policy{
 		Last: k.Last, Hourly: k.Hourly, Daily: k.Daily, Weekly: k.Weekly, Monthly: k.Monthly, Yearly: k.Yearly, Within: time.Duration(k.Within),
 	}}

@@ -84,7 +84,7 @@ func (s *Server) forget(ctx context.Context, in *SnapshotPath) (api.Decision, er
 
 // forgetAll forgets none of the snapshots if one of them must stay. The custody must be locked.
 func (s *Server) forgetAll(ctx context.Context, from *store.Store, dataset string, numbers []uint64) error {
-	needed, err := s.NeededSnapshots()
+	needed, err := s.NeededSnapshots(dataset)
 	if err != nil {
 		return err
 	}
@@ -99,7 +99,7 @@ func (s *Server) forgetAll(ctx context.Context, from *store.Store, dataset strin
 			return fmt.Errorf("%s %w; \"holdfast release\" it first", name, store.ErrHeld)
 		}
 		if needed[name] != "" {
-			return conflict(fmt.Errorf("%s is needed by job %s; let that end, or abort it", name, needed[name]))
+			return conflict(fmt.Errorf("%s is needed by %s; let that finish, or abort it", name, needed[name]))
 		}
 		changes = append(changes, &events.SnapshotForgotten{Snapshot: name})
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/holdfast/holdfast/projections"
 	files "github.com/holdfast/holdfast/storage/restore"
 	"github.com/holdfast/holdfast/storage/snapshot"
+	"github.com/holdfast/holdfast/storage/store"
 )
 
 func (s *Server) restoreRequest(ctx context.Context, in api.RestoreRequest) (files.Request, error) {
@@ -68,13 +69,20 @@ func (s *Server) submitRestore(ctx context.Context, id string, data restore.Job)
 	return submit(ctx, s, queue.Request{ID: id, Kind: restore.Kind, Dataset: from.Dataset}, data)
 }
 
-// NeededSnapshots names, by snapshot, an unfinished job that reads it.
-func (s *Server) NeededSnapshots() (map[string]string, error) {
+// NeededSnapshots says, for each snapshot of a dataset that an unfinished job or a checkpoint will read, which.
+func (s *Server) NeededSnapshots(dataset string) (map[string]string, error) {
+	pinned, err := s.Index.Pinned(dataset)
+	if err != nil {
+		return nil, err
+	}
 	needed := map[string]string{}
+	for _, number := range pinned {
+		needed[store.SnapshotName(dataset, number)] = "the index"
+	}
 	unfinished := []projections.Status{projections.Queued, projections.Running, projections.Waiting, projections.Paused}
-	err := s.eachJob(projections.Filter{Kind: restore.Kind, Statuses: unfinished}, func(j projections.Job) error {
+	err = s.eachJob(projections.Filter{Kind: restore.Kind, Dataset: dataset, Statuses: unfinished}, func(j projections.Job) error {
 		data, err := job.Decode[restore.Job](j)
-		needed[data.Snapshot] = j.ID
+		needed[data.Snapshot] = "job " + j.ID
 		return err
 	})
 	return needed, err

@@ -32,6 +32,9 @@ func (s *Server) readingRoutes(r router) {
 	answerLines(r, route{storageGroup, "GET /v1/snapshots/{snapshot}/changes", "Compare two snapshots", on(access.View)}, s.changes)
 	answerStream(r, route{storageGroup, "GET /v1/snapshots/{snapshot}/content", "Download a file", on(access.Read)}, "application/octet-stream", binary, s.content)
 	answerStream(r, route{storageGroup, "GET /v1/snapshots/{snapshot}/archive", "Download a tar stream", on(access.Read)}, "application/x-tar", binary, s.archive)
+	answerLines(r, route{storageGroup, "GET /v1/files", "Find files", on(access.View)}, s.find)
+	answerLines(r, route{storageGroup, "GET /v1/snapshots/{snapshot}/usage", "Add up the space in a directory", on(access.View)}, s.usage)
+	answerLines(r, route{storageGroup, "GET /v1/datasets/{dataset}/history", "List the versions of a path", on(access.View)}, s.history)
 	answerLines(r, route{storageGroup, "POST /v1/restores/preview", "Preview a restore", on(access.Restore)}, s.previewRestore)
 	answerLines(r, route{storageGroup, "POST /v1/verifications", "Verify the store", on(access.Backup)}, s.verify)
 }
@@ -40,6 +43,7 @@ func (s *Server) readingRoutes(r router) {
 func (s *Server) journalRoutes(r router) {
 	answer(r, route{engineGroup, "GET /v1/status", "Show the status", on(access.View)}, s.showStatus)
 	answer(r, route{engineGroup, "GET /v1/queue", "Count unfinished jobs", on(access.View)}, s.showQueue)
+	answer(r, route{engineGroup, "GET /v1/indexes", "List how far the indexes have got", on(access.View)}, s.listIndexes)
 	answer(r, route{engineGroup, "GET /v1/jobs", "List jobs", on(access.View)}, s.listJobs)
 	answer(r, route{engineGroup, "GET /v1/jobs/{job}", "Show a job", on(access.View)}, s.showJob)
 	if s.Metrics != nil {
@@ -65,6 +69,7 @@ func (s *Server) changingRoutes(r router) {
 	answer(r, route{engineGroup, "POST /v1/backups", "Start a backup", on(access.Backup)}, s.startBackup)
 	answer(r, route{engineGroup, "POST /v1/restores", "Start a restore", on(access.Restore)}, s.startRestore)
 	answer(r, route{engineGroup, "POST /v1/prunes", "Start a prune", on(access.Delete)}, s.startPrune)
+	answer(r, route{engineGroup, "POST /v1/indexes/checks", "Start a check of an index", on(access.Backup)}, s.startIndexCheck)
 	answerLines(r, route{engineGroup, "GET /v1/jobs/{job}/updates", "Follow a job", anyUser}, s.followJob)
 	// What these need depends on the kind of each job.
 	answer(r, route{engineGroup, "POST /v1/jobs/retry", "Retry jobs", anyUser}, s.toJobs(s.Engine.Retry, projections.Queued))

@@ -20,6 +20,7 @@ import (
 	"github.com/holdfast/holdfast/actors/queue"
 	"github.com/holdfast/holdfast/actors/schedule"
 	"github.com/holdfast/holdfast/actors/workspace"
+	"github.com/holdfast/holdfast/bridge/index"
 	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/events"
 	"github.com/holdfast/holdfast/host/access"
@@ -43,6 +44,7 @@ type Server struct {
 	Ledgers   *ledger.Ledgers
 	Access    *access.Service
 	Scheduler *schedule.Scheduler
+	Index     *index.Bridge
 
 	// Engine is in a host that writes to the journal, and Metrics in a daemon.
 	Engine  *queue.Engine

@@ -86,6 +86,10 @@ func (s *Server) showStatus(ctx context.Context, _ *none) (api.Status, error) {
 	for _, one := range found.datasets {
 		list.ofDataset(found.store, one, process.Daemon)
 	}
+	if status.Indexes, err = s.indexStatuses(ctx, overview); err != nil {
+		return status, err
+	}
+	list.ofIndexes(status.Indexes)
 	list.ofJobs()
 	status.Attention = slices.DeleteFunc(list.items, func(item api.Attention) bool { return !s.may(ctx, access.View, item.Dataset) })
 	status.Healthy = len(status.Attention) == 0

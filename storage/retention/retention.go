@@ -6,7 +6,6 @@ package retention
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -20,6 +19,8 @@ type Policy struct {
 	Last, Hourly, Daily, Weekly, Monthly, Yearly int
 	// Within is measured back from the newest snapshot.
 	Within time.Duration
+	// SparesContents keeps every snapshot that has the contents of files, whatever the rules say.
+	SparesContents bool
 }
 
 // KeepsAll says that the policy has no rule.
@@ -32,7 +33,8 @@ type Candidate struct {
 	// Protected says why it stays whatever the policy says, if it does.
 	Protected string
 	// Unreadable says that its record is damaged. It stays, and fills no rule's count.
-	Unreadable bool
+	Unreadable  bool
+	HasContents bool
 }
 
 // Decision is what becomes of a snapshot, and why.
@@ -100,6 +102,7 @@ func (p Policy) Decide(candidates []Candidate, zone *time.Location) []Decision {
 		}
 		because(candidate.Protected != "", candidate.Protected)
 		because(candidate.Unreadable, "its record is damaged")
+		because(p.SparesContents && candidate.HasContents, "it has contents, and no keep is set")
 		because(p.KeepsAll(), "no keep is set")
 		if !candidate.Unreadable {
 			if gap := previous.Sub(candidate.Time); newer > 0 && gap > 0 && gap <= max(gapMax, p.Within) && age <= p.Within {
@@ -125,7 +128,7 @@ func (p Policy) Decide(candidates []Candidate, zone *time.Location) []Decision {
 	return decisions
 }
 
-// Candidates reads a dataset's snapshots and holds. Needed names, by snapshot, the job that still needs it.
+// Candidates reads a dataset's snapshots and holds. Needed says, by snapshot, what still needs it.
 func Candidates(from *store.Store, name string, needed map[string]string) ([]Candidate, error) {
 	dataset, err := from.Dataset(name)
 	if err != nil {
@@ -146,10 +149,10 @@ func Candidates(from *store.Store, name string, needed map[string]string) ([]Can
 		case err != nil:
 			return nil, err
 		default:
-			candidate.Time = loaded.Time
+			candidate.Time, candidate.HasContents = loaded.Time, !loaded.MetadataOnly
 		}
-		if job := needed[store.SnapshotName(name, number)]; job != "" {
-			candidate.Protected = fmt.Sprintf("needed by job %s", job)
+		if by := needed[store.SnapshotName(name, number)]; by != "" {
+			candidate.Protected = "needed by " + by
 		}
 		if slices.ContainsFunc(holds, func(hold store.Hold) bool { return hold.Number == number }) {
 			candidate.Protected = "held"

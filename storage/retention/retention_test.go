@@ -111,7 +111,7 @@ func TestPruningAfterEveryBackupKeepsWhatPruningOnceWould(t *testing.T) {
 	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		few := func() int { return random.IntN(4) }
-		policy := Policy{few(), few(), few(), few(), few(), few(), time.Duration(few()) * day}
+		policy := Policy{few(), few(), few(), few(), few(), few(), time.Duration(few()) * day, false}
 		var all, kept []Candidate
 		for now := noon; len(all) < 60; now = now.Add(time.Minute << random.IntN(18)) {
 			all = append(all, Candidate{Number: uint64(len(all) + 1), Time: now})

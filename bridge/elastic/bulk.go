@@ -1,0 +1,178 @@
+package elastic
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
+)
+
+// Operation writes or deletes one document, unless the server has a later version of it.
+type Operation struct {
+	// Index is empty for the batch's own.
+	Index, ID string
+	Version   uint64
+	// Document is nil for a deletion.
+	Document *Document
+	// Path says what a rejection is about.
+	Path string
+}
+
+// Batch is operations as a bulk request has them. The zero value is empty.
+type Batch struct {
+	body  bytes.Buffer
+	items []item
+}
+
+type item struct {
+	start, end int
+	path       string
+}
+
+type target struct {
+	Index       string `json:"_index,omitempty"`
+	ID          string `json:"_id"`
+	Version     uint64 `json:"version"`
+	VersionType string `json:"version_type"`
+}
+
+// Add appends an operation.
+func (b *Batch) Add(operation Operation) {
+	// "external_gte" takes the same version again, which makes a batch safe to repeat.
+	to, start := &target{operation.Index, operation.ID, operation.Version, "external_gte"}, b.body.Len()
+	var action struct {
+		Index  *target `json:"index,omitempty"`
+		Delete *target `json:"delete,omitempty"`
+	}
+	encoder := json.NewEncoder(&b.body) // strings and numbers always encode
+	if action.Delete = to; operation.Document != nil {
+		action.Index, action.Delete = to, nil
+	}
+	if _ = encoder.Encode(&action); operation.Document != nil {
+		_ = encoder.Encode(operation.Document)
+	}
+	b.items = append(b.items, item{start, b.body.Len(), operation.Path})
+}
+
+// Size returns the length of the request's body.
+func (b *Batch) Size() int { return b.body.Len() }
+
+// Reset empties the batch, and keeps its memory.
+func (b *Batch) Reset() {
+	b.body.Reset()
+	b.items = b.items[:0]
+}
+
+// only returns a batch of some of the operations.
+func (b *Batch) only(items []item) *Batch {
+	some := &Batch{}
+	for _, each := range items {
+		start := some.body.Len()
+		some.body.Write(b.body.Bytes()[each.start:each.end])
+		some.items = append(some.items, item{start, some.body.Len(), each.path})
+	}
+	return some
+}
+
+// Rejection is a document that the server will never take as it is.
+type Rejection struct{ Path, Reason string }
+
+// Outcome is what became of a batch's operations that did not simply succeed.
+type Outcome struct {
+	Rejected []Rejection
+	// Superseded counts documents of which the server has a later version.
+	Superseded int
+}
+
+// Retrying says how often to try again, and how to wait in between.
+type Retrying struct {
+	Times int
+	Sleep func(context.Context, time.Duration) error
+}
+
+const retryPauseMin = 200 * time.Millisecond
+
+// Send returns once each operation has been applied or rejected for good. It sends again those that failed for any other
+// reason, and counts only the tries in which none got through.
+func (c *Client) Send(ctx context.Context, index string, batch *Batch, retrying Retrying, outcome *Outcome) error {
+	for tries := 0; len(batch.items) > 0; tries++ {
+		again, err := c.sendOnce(ctx, index, batch, outcome)
+		if hasStatus(err, http.StatusRequestEntityTooLarge) {
+			return c.sendHalves(ctx, index, batch, retrying, outcome, err)
+		}
+		if len(again) < len(batch.items) {
+			batch, tries = batch.only(again), 0
+		}
+		if err == nil {
+			return nil
+		}
+		if tries >= retrying.Times || hasStatus(err, http.StatusUnauthorized) || hasStatus(err, http.StatusForbidden) || ctx.Err() != nil {
+			return err
+		}
+		if err := retrying.Sleep(ctx, retryPauseMin<<min(tries, 7)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Client) sendHalves(ctx context.Context, index string, batch *Batch, retrying Retrying, outcome *Outcome, tooLarge error) error {
+	half := len(batch.items) / 2
+	// An ordinary document that is too large means a server that takes nothing, and that is no fault of the document.
+	const ordinaryBytesMax = 16 << 10
+	if half == 0 && batch.Size() <= ordinaryBytesMax {
+		return tooLarge
+	}
+	if half == 0 {
+		outcome.Rejected = append(outcome.Rejected, Rejection{batch.items[0].path, "it is larger than the server takes in one request"})
+		return nil
+	}
+	if err := c.Send(ctx, index, batch.only(batch.items[:half]), retrying, outcome); err != nil {
+		return err
+	}
+	return c.Send(ctx, index, batch.only(batch.items[half:]), retrying, outcome)
+}
+
+type itemReply struct {
+	Status int
+	Error  *Cause
+}
+
+// sendOnce returns the operations that are to be sent again, and why.
+func (c *Client) sendOnce(ctx context.Context, index string, batch *Batch, outcome *Outcome) (again []item, err error) {
+	reply, err := perform[struct {
+		Items []struct{ Index, Delete itemReply }
+	}](ctx, c, slowTimeout, esapi.BulkRequest{
+		Index: index, Body: bytes.NewReader(batch.body.Bytes()), FilterPath: []string{"items.*.status", "items.*.error.type", "items.*.error.reason"},
+	})
+	if err == nil && len(reply.Items) != len(batch.items) {
+		err = fmt.Errorf("%s has answered for %d of %d operations", c.address, len(reply.Items), len(batch.items))
+	}
+	if err != nil {
+		return batch.items, err
+	}
+	for i, either := range reply.Items {
+		result := either.Index
+		if result.Status == 0 {
+			result = either.Delete
+		}
+		refusal := &Error{Status: result.Status}
+		if result.Error != nil {
+			refusal.Cause = *result.Error
+		}
+		switch {
+		case result.Status/100 == 2, result.Status == http.StatusNotFound && result.Error == nil: // it was deleted before
+		case result.Status == http.StatusConflict:
+			outcome.Superseded++
+		case result.Status == http.StatusBadRequest && refusal.Type != "index_closed_exception":
+			outcome.Rejected = append(outcome.Rejected, Rejection{batch.items[i].path, refusal.Error()})
+		default:
+			again, err = append(again, batch.items[i]), fmt.Errorf("%s: %w", c.address, refusal)
+		}
+	}
+	return again, err
+}

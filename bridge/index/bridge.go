@@ -1,0 +1,161 @@
+package index
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/holdfast/holdfast/actors/entity"
+	"github.com/holdfast/holdfast/actors/job"
+	"github.com/holdfast/holdfast/actors/queue"
+	"github.com/holdfast/holdfast/actors/workspace"
+	"github.com/holdfast/holdfast/bridge/elastic"
+	"github.com/holdfast/holdfast/config"
+	"github.com/holdfast/holdfast/events"
+	"github.com/holdfast/holdfast/projections"
+	"github.com/holdfast/holdfast/storage/snapshot"
+	"github.com/holdfast/holdfast/storage/store"
+)
+
+// Feed is a dataset that has an index, as the settings have it now.
+type Feed struct {
+	Dataset string
+	Index   config.Index
+	Store   workspace.Location
+	Keeping workspace.Keeping
+}
+
+func (f Feed) id() string { return job.DerivedID(f.Dataset, f.Index.Name) }
+
+// Settings say which datasets have an index.
+type Settings interface {
+	Feed(dataset string) (Feed, bool)
+	Feeds() []Feed
+}
+
+// Bridge is the feeds of one host. It is safe for concurrent use.
+type Bridge struct {
+	// Engine is set by a host that runs jobs, before it starts.
+	Engine *queue.Engine
+
+	runtime  *entity.Runtime
+	space    *workspace.Workspace
+	settings Settings
+	feeds    *entity.Set[State, Message, noEffect]
+	// recording is held from reading which snapshot is the newest until that is recorded, so that none overtakes another.
+	recording sync.Mutex
+}
+
+// New returns a host's bridge.
+func New(runtime *entity.Runtime, space *workspace.Workspace, settings Settings) *Bridge {
+	return &Bridge{runtime: runtime, space: space, settings: settings, feeds: entity.NewSet(runtime, entity.Kind[State, Message, noEffect]{
+		StreamPrefix: events.FeedStreamPrefix, StateVersion: stateVersion, Decide: Decide, Evolve: Evolve,
+	})}
+}
+
+// Close refuses further messages.
+func (b *Bridge) Close(ctx context.Context) error { return b.feeds.Close(ctx) }
+
+// State returns how far a feed has got. It journals nothing.
+func (b *Bridge) State(ctx context.Context, feed Feed) (State, error) {
+	return b.feeds.Ask(ctx, feed.id(), nil)
+}
+
+// Pinned returns the snapshots of a dataset that its checkpoints need.
+func (b *Bridge) Pinned(dataset string) ([]uint64, error) {
+	feed, indexed := b.settings.Feed(dataset)
+	if !indexed {
+		return nil, nil
+	}
+	state, err := b.State(context.Background(), feed)
+	return state.Pinned(), err
+}
+
+func (b *Bridge) scope(feed Feed) elastic.Scope {
+	return elastic.Scope{Host: b.space.HostName, Dataset: feed.Dataset}
+}
+
+// Checkpoint makes the index owed a dataset's newest snapshot, and sees to it that a transfer will send that. It does
+// not reach the server.
+func (b *Bridge) Checkpoint(ctx context.Context, dataset string) error {
+	feed, indexed := b.settings.Feed(dataset)
+	if !indexed {
+		return nil
+	}
+	if state, err := b.recordNewest(ctx, feed, false); err != nil || !state.Owes() {
+		return err
+	}
+	return b.wake(ctx, dataset, Changes)
+}
+
+func (b *Bridge) recordNewest(ctx context.Context, feed Feed, again bool) (State, error) {
+	b.recording.Lock()
+	defer b.recording.Unlock()
+	var newest *snapshot.Snapshot
+	opened, err := b.space.Open(feed.Store)
+	if err == nil {
+		newest, err = snapshot.NewestIntact(opened, feed.Dataset)
+	}
+	if errors.Is(err, store.ErrNoStore) || err == nil && newest == nil {
+		return b.State(ctx, feed)
+	}
+	if err != nil {
+		return State{}, err
+	}
+	return b.feeds.Ask(ctx, feed.id(), Record{
+		Dataset: feed.Dataset, Index: feed.Index.Name, DatasetID: newest.DatasetID.String(),
+		Snapshot: newest.Number, KeepApart: feed.Index.HistoryIndexName != "", Again: again,
+	})
+}
+
+// wake starts a transfer, unless one has yet to look at the feed. That one is spared the rest of its back-off.
+func (b *Bridge) wake(ctx context.Context, dataset string, mode Mode) error {
+	if found, err := b.Hurry(ctx, dataset); err != nil || found {
+		return err
+	}
+	return b.Submit(ctx, "", Job{Dataset: dataset, Mode: mode})
+}
+
+// Hurry has a dataset's transfer that is queued or waiting run as soon as it can, and says whether there is one.
+func (b *Bridge) Hurry(ctx context.Context, dataset string) (found bool, err error) {
+	page, err := b.Engine.List(projections.Filter{Kind: Kind, Dataset: dataset, Statuses: []projections.Status{projections.Queued, projections.Waiting}})
+	if err != nil || len(page.Jobs) == 0 {
+		return false, err
+	}
+	if err = b.Engine.Retry(ctx, page.Jobs[0].ID); errors.Is(err, job.ErrRefused) || errors.Is(err, queue.ErrStopped) {
+		err = nil // it has begun meanwhile, or will under the next host
+	}
+	return true, err
+}
+
+// Submit queues a transfer, under an id if that is not empty.
+func (b *Bridge) Submit(ctx context.Context, id string, transfer Job) error {
+	data, err := job.Encode(transfer)
+	if err == nil {
+		_, err = b.Engine.Submit(ctx, queue.Request{ID: id, Kind: Kind, Dataset: transfer.Dataset, Key: Kind + "/" + transfer.Dataset, Data: data})
+	}
+	return err
+}
+
+// Probe says whether a feed's server answers.
+func (b *Bridge) Probe(ctx context.Context, feed Feed) error {
+	server, err := elastic.Connect(feed.Index)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	_, err = server.Identify(ctx, feed.Index.IndexName)
+	return err
+}
+
+func (b *Bridge) sleep(ctx context.Context, length time.Duration) error {
+	elapsed, stop := b.runtime.After(length)
+	defer stop()
+	select {
+	case <-elapsed:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
