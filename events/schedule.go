@@ -25,6 +25,10 @@ type ScheduleFired struct {
 	Number uint64
 }
 
+// Late says that the run does not count as its slot's. The clock may have been years
+// ahead, and once that is put right the slot is still to come.
+func (e *ScheduleFired) Late() bool { return e.From.Sub(e.Slot) > 24*time.Hour }
+
 // SchedulePaused stops a schedule.
 type SchedulePaused struct{}
 

@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -15,6 +16,9 @@ type Job struct {
 	Steps    []Step
 	Data     []byte // the kind's own struct, as last recorded
 	Messages []Message
+
+	// Attempt is the number of the last step or undo begun.
+	Attempt int
 }
 
 // A Step is the history of one of a job's steps. Times are zero until they apply.
@@ -47,6 +51,9 @@ func ReadJob(journal *events.Journal, summary Summary) (Job, error) {
 		}
 		job.Apply(event)
 	}
+	if job.Version == 0 {
+		return Job{}, fmt.Errorf("job %q: %w", summary.ID, ErrNoJob) // it has just been trimmed
+	}
 	// The summary also knows whether anybody is running the job.
 	job.Summary = summary
 	return job, nil
@@ -63,9 +70,13 @@ func (j *Job) Apply(event events.Event) {
 		}
 	case *events.JobStepStarted:
 		step := j.step(e.Step)
-		if step.Attempts++; step.Started.IsZero() {
+		// Attempts are not counted, since those that only waited may be trimmed.
+		step.Attempts, j.Attempt = step.Attempts+max(e.Attempt-j.Attempt, 1), e.Attempt
+		if step.Started.IsZero() {
 			step.Started = event.Time
 		}
+	case *events.JobUndoStarted:
+		j.Attempt = e.Attempt
 	case *events.JobStepDone:
 		j.step(e.Step).Ended, j.Data = event.Time, e.Data
 	case *events.JobStepFailed:

@@ -17,10 +17,11 @@ type Change struct {
 type Made[E any] struct {
 	Event E
 	Change
+	Version uint64 // of the event
 }
 
 func made[E any](payload *E, event events.Event) Made[E] {
-	return Made[E]{*payload, Change{event.Caller, event.Time}}
+	return Made[E]{*payload, Change{event.Caller, event.Time}, event.Version}
 }
 
 // Repository is the profiles and datasets that were made through the API, by name.
@@ -37,7 +38,7 @@ func NewRepository() *Repository {
 
 // CatchUp folds in what is new in the journal.
 func (r *Repository) CatchUp(journal *events.Journal) error {
-	return foldStream(journal, events.RepositoryStream, &r.version, r.Apply)
+	return foldStream(journal, events.RepositoryStream, &r.version, r.Apply, func() { *r = *NewRepository() })
 }
 
 // Apply folds in an event.
@@ -71,7 +72,7 @@ func NewAccess() *Access {
 
 // CatchUp folds in what is new in the journal.
 func (a *Access) CatchUp(journal *events.Journal) error {
-	return foldStream(journal, events.AccessStream, &a.version, a.Apply)
+	return foldStream(journal, events.AccessStream, &a.version, a.Apply, func() { *a = *NewAccess() })
 }
 
 // Apply folds in an event.
@@ -93,10 +94,17 @@ func (a *Access) Apply(event events.Event) {
 	}
 }
 
-func foldStream(journal *events.Journal, stream string, version *uint64, apply func(events.Event)) error {
+// foldStream applies the events after a version. If some have been trimmed, one of them
+// may have been a deletion, so it has reset forget all and begins again.
+func foldStream(journal *events.Journal, stream string, version *uint64, apply func(events.Event), reset func()) error {
+	resumed := *version > 0
 	for event, err := range journal.ReadStream(stream, *version) {
 		if err != nil {
 			return err
+		}
+		if resumed && event.Version != *version+1 {
+			reset()
+			return foldStream(journal, stream, version, apply, reset)
 		}
 		apply(event)
 		*version = event.Version

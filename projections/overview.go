@@ -2,11 +2,14 @@ package projections
 
 import (
 	"maps"
+	"strings"
 	"time"
 )
 
 // A Subject is a kind of job for one dataset, or for none.
 type Subject struct{ Kind, Dataset string }
+
+func (s Subject) String() string { return strings.TrimSpace(s.Kind + " " + s.Dataset) }
 
 // Subject returns what the job is about.
 func (s *Summary) Subject() Subject { return Subject{s.Kind, s.Dataset} }
@@ -17,6 +20,8 @@ type Streak struct {
 	Failing bool
 	// Recovered says that it is of successes, and came after failures.
 	Recovered bool
+	// Before is the last job of the streak before, if there was one.
+	Before string
 	// First and Last are as they were when they ended.
 	First, Last Summary
 }
@@ -27,7 +32,7 @@ func (q *Queue) noteEnd(job *Summary) {
 	}
 	streak, known := q.streaks[job.Subject()]
 	if failed := job.Status == Failed; !known || streak.Failing != failed {
-		streak = Streak{Failing: failed, Recovered: known && !failed, First: *job}
+		streak = Streak{Failing: failed, Recovered: known && !failed, Before: streak.Last.ID, First: *job}
 	}
 	streak.Last = *job
 	q.streaks[job.Subject()] = streak

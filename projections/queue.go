@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -34,15 +35,27 @@ func NewQueue(journal *events.Journal) *Queue {
 // ReadQueue folds a journal that no engine is working on. Any job that the
 // events leave running was therefore interrupted, and is shown so.
 func ReadQueue(journal *events.Journal) (*Queue, error) {
+	q, err := FoldQueue(journal, math.MaxUint64)
+	if err != nil {
+		return nil, err
+	}
+	for _, job := range q.jobs {
+		job.MarkInterrupted()
+	}
+	return q, nil
+}
+
+// FoldQueue folds a journal up to a position that is not below its base.
+func FoldQueue(journal *events.Journal, position uint64) (*Queue, error) {
 	q := NewQueue(journal)
 	for event, err := range journal.Read(0) {
 		if err != nil {
 			return nil, err
 		}
+		if event.Position > position {
+			break
+		}
 		q.Apply(event)
-	}
-	for _, job := range q.jobs {
-		job.MarkInterrupted()
 	}
 	return q, nil
 }
@@ -65,6 +78,9 @@ func (q *Queue) Apply(event events.Event) *Summary {
 	}
 	var job *Summary
 	if event.Payload.Type() == events.TypeJobSubmitted {
+		if earlier := q.byID[id]; earlier != nil { // it was trimmed, and its id has come again
+			q.Forget([]string{event.Stream}, earlier.Submitted)
+		}
 		job = new(Summary)
 		q.byID[id], q.jobs = job, append(q.jobs, job)
 	} else if job = q.byID[id]; job == nil {
@@ -75,6 +91,30 @@ func (q *Queue) Apply(event events.Event) *Summary {
 	}
 	return job
 }
+
+// Forget removes the jobs of streams that were trimmed below a position.
+func (q *Queue) Forget(streams []string, position uint64) {
+	gone := make(map[*Summary]bool, len(streams))
+	for _, stream := range streams {
+		if job := q.byID[strings.TrimPrefix(stream, events.JobStreamPrefix)]; job != nil && job.Submitted <= position {
+			delete(q.byID, job.ID)
+			gone[job] = true
+		}
+	}
+	q.jobs = slices.DeleteFunc(q.jobs, func(job *Summary) bool { return gone[job] })
+}
+
+// All returns every job, oldest first.
+func (q *Queue) All() []Summary {
+	all := make([]Summary, len(q.jobs))
+	for i, job := range q.jobs {
+		all[i] = *job
+	}
+	return all
+}
+
+// Own returns the queue's own summary of a job, or nil.
+func (q *Queue) Own(id string) *Summary { return q.byID[id] }
 
 // Position returns the position of the last event folded in.
 func (q *Queue) Position() uint64 { return q.position }

@@ -71,12 +71,15 @@ type Summary struct {
 
 	Submitted uint64 // the position of the first event
 	Joined    uint64 // the position at which it last joined the queue
-	Version   uint64 // of the last event
+
+	// Of the last event.
+	Version, Position uint64
+	Type              events.Type
 }
 
 // Apply folds in the job's next event.
 func (s *Summary) Apply(event events.Event) {
-	s.Version, s.Updated = event.Version, event.Time
+	s.Version, s.Position, s.Type, s.Updated = event.Version, event.Position, event.Payload.Type(), event.Time
 	switch e := event.Payload.(type) {
 	case *events.JobSubmitted:
 		s.ID = strings.TrimPrefix(event.Stream, events.JobStreamPrefix)

@@ -43,6 +43,7 @@ type instance[S, M, F any] struct {
 	state       S
 	version     uint64
 	snapshotted uint64 // the version of the last snapshot
+	reloads     uint64 // the runtime's count at the last load
 }
 
 // Receive implements actor.Actor.
@@ -82,11 +83,13 @@ func (a *instance[S, M, F]) handle(r *request[S, M]) error {
 
 // activate makes the entity fit to decide: loaded, and with nothing forgotten.
 func (a *instance[S, M, F]) activate(c *cell) error {
-	if !a.loaded {
+	if reloads := a.set.runtime.reloads.Load(); !a.loaded || a.reloads != reloads {
 		if err := a.load(c.stream); err != nil {
 			return err
 		}
-		a.loaded, a.recovered = true, a.set.kind.Recover == nil
+		// A reload alone has lost no effect.
+		a.recovered = a.loaded && a.recovered || a.set.kind.Recover == nil
+		a.loaded, a.reloads = true, reloads
 	}
 	// The state cannot tell an effect that was lost from one that still runs.
 	if a.recovered || a.set.busy(c) {

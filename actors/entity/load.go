@@ -16,7 +16,7 @@ func (a *instance[S, M, F]) load(stream string) error {
 	if err != nil {
 		return err
 	}
-	state, usable := kind.decodeState(snapshot.State)
+	state, usable := DecodeState[S](kind.StateVersion, snapshot.State)
 	if !usable {
 		snapshot.Version = 0
 	}
@@ -40,8 +40,9 @@ func (k *Kind[S, M, F]) encodeState(state S) []byte {
 	return append([]byte{k.StateVersion}, data...)
 }
 
-func (k *Kind[S, M, F]) decodeState(snapshot []byte) (state S, usable bool) {
-	if len(snapshot) == 0 || snapshot[0] != k.StateVersion {
+// DecodeState reads a snapshot, which is usable only if it has the kind's StateVersion.
+func DecodeState[S any](stateVersion uint8, snapshot []byte) (state S, usable bool) {
+	if len(snapshot) == 0 || snapshot[0] != stateVersion {
 		return state, false
 	}
 	decoded, err := events.DecodeData[S](snapshot[1:])

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"io"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -47,7 +48,8 @@ type Runtime struct {
 	Environment
 	Journal *events.Journal
 
-	system *actor.ActorSystem
+	system  *actor.ActorSystem
+	reloads atomic.Uint64
 }
 
 // NewRuntime returns a runtime whose entities live in journal.
@@ -63,6 +65,10 @@ func NewRuntime(journal *events.Journal, environment Environment) *Runtime {
 	system := actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return silent }))
 	return &Runtime{Environment: environment, Journal: journal, system: system}
 }
+
+// Reload has every entity in memory load its state again before its next message.
+// It is for after a change to the journal other than an append.
+func (r *Runtime) Reload() { r.reloads.Add(1) }
 
 // After returns a channel that is closed after delay, unless stop is called first.
 func (r *Runtime) After(delay time.Duration) (elapsed <-chan struct{}, stop func() bool) {

@@ -156,8 +156,7 @@ func proceed(s State, mayRun bool, happened ...events.Payload) Decision {
 
 func wait(s State, m Result, now time.Time) Decision {
 	if m.RetryAt.IsZero() {
-		const doublingsMax = 20 // past BackoffMax, and short of overflow
-		m.RetryAt = now.Add(min(BackoffMin<<min(s.Waits, doublingsMax), BackoffMax))
+		m.RetryAt = now.Add(min(BackoffMin<<min(s.Waits, projections.WaitsKept), BackoffMax))
 	}
 	return record(&events.JobWaiting{Reason: cut(m.Reason), RetryAt: m.RetryAt, Data: m.Data})
 }

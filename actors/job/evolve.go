@@ -25,7 +25,7 @@ func Evolve(s State, event events.Event) State {
 		s.Data, s.Waits = e.Data, 0
 	case *events.JobWaiting:
 		s.Status, s.Data = projections.Waiting, e.Data
-		s.Waits++
+		s.Waits = min(s.Waits+1, projections.WaitsKept)
 	case *events.JobUndoStarted:
 		s.Status, s.Attempt, s.InUndo = projections.Running, e.Attempt, true
 	case *events.JobUndone:

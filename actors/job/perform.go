@@ -19,7 +19,7 @@ func NewSet(runtime *entity.Runtime, registry *Registry, track func(id string) f
 	p := &performer{runtime: runtime, registry: registry, track: track}
 	p.jobs = entity.NewSet(runtime, entity.Kind[State, Message, Effect]{
 		StreamPrefix: events.JobStreamPrefix,
-		StateVersion: stateVersion,
+		StateVersion: StateVersion,
 		Decide:       Decide,
 		Evolve:       Evolve,
 		Recover:      Recover,

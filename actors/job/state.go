@@ -18,8 +18,8 @@ import (
 	"github.com/holdfast/holdfast/projections"
 )
 
-// stateVersion rises whenever State or Evolve changes.
-const stateVersion = 1
+// StateVersion rises whenever State or Evolve changes.
+const StateVersion = 2
 
 // State is what a job must know in order to decide.
 type State struct {
@@ -42,7 +42,7 @@ type State struct {
 	Attempt int
 	// InUndo says that the latest attempt is an undo.
 	InUndo bool
-	// Waits counts the waits since the last success, and sets the back-off.
+	// Waits counts the waits since the last success, up to a limit, and sets the back-off.
 	Waits int
 	// Messages counts the messages kept.
 	Messages int

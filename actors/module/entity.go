@@ -8,8 +8,8 @@ import (
 	"github.com/holdfast/holdfast/events"
 )
 
-// stateVersion rises whenever State or Evolve changes.
-const stateVersion = 1
+// StateVersion rises whenever State or Evolve changes.
+const StateVersion = 1
 
 // errorBytesMax is where an error is cut in the journal.
 const errorBytesMax = 8 << 10

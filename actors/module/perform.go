@@ -17,7 +17,7 @@ type Set = entity.Set[State, Command, Effect]
 func NewSet(runtime *entity.Runtime, find func(name string) (Module, Host)) *Set {
 	return entity.NewSet(runtime, entity.Kind[State, Command, Effect]{
 		StreamPrefix: events.ModuleStreamPrefix,
-		StateVersion: stateVersion,
+		StateVersion: StateVersion,
 		Decide:       Decide,
 		Evolve:       Evolve,
 		Perform: func(ctx context.Context, name string, effect Effect) (result Command) {

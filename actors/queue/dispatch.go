@@ -47,6 +47,7 @@ func (e *Engine) advance() error {
 		e.dispatch(from)
 	}
 	e.setTimer(e.schedule.nextDue())
+	e.trimIfDue()
 	return nil
 }
 

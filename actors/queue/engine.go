@@ -7,13 +7,15 @@
 //     they joined the queue, and hold up no others;
 //   - a job that was running when its host stopped or died goes on from its step;
 //   - a job is shown as running only while this engine is running it;
-//   - what a call has changed is seen by every later call.
+//   - what a call has changed is seen by every later call;
+//   - the journal is trimmed as it grows, and old finished jobs are forgotten.
 //
 // It keeps nothing durable of its own. All it knows is folded from the journal,
 // and only the jobs being run or changed have an actor.
 package queue
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -46,6 +48,9 @@ type Options struct {
 	// Outside are the kinds of job that depend on other servers. They have as many
 	// workers again, so that a server which hangs holds up no other job.
 	Outside []string
+	// Keep and TrimInterval say what trimming leaves, and how many events lie between trims.
+	Keep         projections.Keep
+	TrimInterval uint64
 }
 
 func (o Options) poolOf(kind string) pool {
@@ -79,6 +84,10 @@ type Engine struct {
 	jobs     *job.Set
 	workers  int
 
+	keep         projections.Keep
+	trimInterval uint64
+	maintenance  chan struct{} // holds a token during a trim, a check or a rebuild
+
 	// work is the parent of every step's context. Its end stops the engine.
 	work     context.Context
 	stopWork context.CancelFunc
@@ -93,6 +102,9 @@ type Engine struct {
 	timerDue  time.Time // zero if no timer is set
 	stopTimer func() bool
 	changed   chan struct{} // closed when the schedule changes; nil if nobody waits
+
+	trimming     bool   // in the background
+	trimFailedAt uint64 // the position from which the next try is counted
 }
 
 // New rebuilds the queue from the runtime's journal. The engine takes requests at
@@ -112,6 +124,10 @@ func New(runtime *entity.Runtime, registry *job.Registry, options Options) (*Eng
 		queue:    queue,
 		schedule: newSchedule(options.Mode, options.poolOf, queue.Active(), runtime.Clock.Now()),
 		running:  map[string]*worker{},
+
+		keep:         options.Keep,
+		trimInterval: cmp.Or(options.TrimInterval, TrimIntervalDefault),
+		maintenance:  make(chan struct{}, 1),
 	}
 	e.work, e.stopWork = context.WithCancel(context.Background())
 	e.jobs = job.NewSet(runtime, registry, e.track)
@@ -130,7 +146,7 @@ func (e *Engine) Start() error {
 // do not fail: they go on from the same step under the next engine.
 func (e *Engine) Stop(ctx context.Context) error {
 	e.beginStop()
-	if err := e.await(ctx, func() bool { return len(e.running) == 0 }); err != nil {
+	if err := e.await(ctx, func() bool { return len(e.running) == 0 && !e.trimming }); err != nil {
 		return errors.Join(err, e.jobs.Close(ctx))
 	}
 	return e.jobs.Close(ctx)
@@ -148,7 +164,7 @@ func (e *Engine) stopping() bool { return e.work.Err() != nil }
 
 // Idle reports whether nothing in scope is left to run for now. A job that waits
 // for a later time does not count, unless it is an undo that a one-command host
-// will try again.
+// will try again. A trim under way counts, so that such a host finishes it.
 func (e *Engine) Idle() bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -156,7 +172,7 @@ func (e *Engine) Idle() bool {
 }
 
 func (e *Engine) idle() bool {
-	return len(e.running) == 0 && (e.stopping() || !e.schedule.pending())
+	return len(e.running) == 0 && !e.trimming && (e.stopping() || !e.schedule.pending())
 }
 
 // Drain waits until the engine is Idle. If it then leaves a job stalled, the

@@ -107,7 +107,12 @@ func (s *schedule) update(job *projections.Summary, now time.Time) {
 }
 
 func (s *schedule) add(job *projections.Summary) *slot {
-	added := &slot{job: job, joined: job.Joined, pool: s.poolOf(job.Kind)}
+	return s.insert(&slot{job: job, joined: job.Joined, pool: s.poolOf(job.Kind)})
+}
+
+// insert puts a slot at the back of its line.
+func (s *schedule) insert(added *slot) *slot {
+	job := added.job
 	s.slots[job.ID] = added
 	if job.Key != "" {
 		if added.line = s.lines[job.Key]; added.line == nil {

@@ -29,10 +29,13 @@ type Update struct {
 // report with the job as it stands and its messages so far, and after that with
 // every event, in order, and with progress. An error from report ends the watch.
 //
-// A watcher reads the journal at its own pace, and so never holds up the job. If
+// A watcher reads the journal at its own pace, and so never holds up the job, only
+// trimming. If
 // the job cannot end under this engine, Watch returns it with ErrStopped or an
 // error that wraps ErrStalled. It does not claim the job.
 func (e *Engine) Watch(ctx context.Context, id string, report func(Update) error) (projections.Job, error) {
+	pin := e.runtime.Journal.Pin(e.runtime.Journal.Head())
+	defer pin.Close()
 	current, err := e.Get(id)
 	if err != nil {
 		return current, err
@@ -49,6 +52,7 @@ func (e *Engine) Watch(ctx context.Context, id string, report func(Update) error
 		if err != nil || !w.job.Status.Active() {
 			return w.job, err
 		}
+		pin.Move(seen.position)
 		if seen.hopeless != nil {
 			return w.job, seen.hopeless
 		}
@@ -150,7 +154,7 @@ func (w *watcher) read(journal *events.Journal, last uint64) (batch []events.Eve
 		if err != nil {
 			return nil, err
 		}
-		if batch = append(batch, event); event.Version == last || len(batch) == watchBatchMax {
+		if batch = append(batch, event); event.Version >= last || len(batch) == watchBatchMax {
 			return batch, nil
 		}
 	}

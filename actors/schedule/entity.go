@@ -13,15 +13,11 @@ import (
 	"github.com/holdfast/holdfast/events"
 )
 
-// stateVersion rises whenever State or Evolve changes.
-const stateVersion = 2
+// StateVersion rises whenever State or Evolve changes.
+const StateVersion = 2
 
 // recentMax slots are remembered, so that they do not run again when the clock is set back over them.
-const recentMax = 256
-
-// A run that is later than this does not count as its slot's. The clock may have been years ahead, and once that is put
-// right the slot is still to come.
-const lateMax = 24 * time.Hour
+const recentMax = events.ScheduleSlotsKept
 
 // State is how far a schedule has got.
 type State struct {
@@ -97,7 +93,7 @@ func Decide(s State, message Message, now time.Time) Decision {
 		if m.Err != nil || m.Number != s.Fired+1 {
 			return Decision{Err: m.Err}
 		}
-		return record(&events.ScheduleFired{Slot: m.Slot, From: m.From, Job: m.Job})
+		return record(&events.ScheduleFired{Slot: m.Slot, From: m.From, Job: m.Job, Number: m.Number})
 	case Pause:
 		if m.Paused && !s.Paused {
 			return record(&events.SchedulePaused{})
@@ -134,8 +130,8 @@ func Evolve(s State, event events.Event) State {
 	case *events.ScheduleAnchored:
 		s.From = e.From
 	case *events.ScheduleFired:
-		s.From, s.Fired = e.From, s.Fired+1
-		if e.From.Sub(e.Slot) <= lateMax {
+		s.From, s.Fired = e.From, max(e.Number, s.Fired+1)
+		if !e.Late() {
 			s.Recent = append(slices.Clone(s.Recent[max(0, len(s.Recent)-recentMax+1):]), e.Slot.Unix())
 		}
 	case *events.SchedulePaused:

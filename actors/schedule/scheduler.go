@@ -59,13 +59,16 @@ type Scheduler struct {
 func New(runtime *entity.Runtime, work Work) *Scheduler {
 	s := &Scheduler{runtime: runtime, work: work, states: map[string]State{}, subjects: map[string]projections.Subject{}}
 	s.set = entity.NewSet(runtime, entity.Kind[State, Message, Start]{
-		StreamPrefix: events.ScheduleStreamPrefix, StateVersion: stateVersion, Decide: Decide, Evolve: Evolve, Perform: s.perform,
+		StreamPrefix: events.ScheduleStreamPrefix, StateVersion: StateVersion, Decide: Decide, Evolve: Evolve, Perform: s.perform,
 	})
 	return s
 }
 
 // idOf fits any dataset's name into that of a stream.
 func idOf(subject projections.Subject) string { return job.DerivedID(subject.Kind, subject.Dataset) }
+
+// StreamOf returns the stream of a subject's schedule.
+func StreamOf(subject projections.Subject) string { return events.ScheduleStreamPrefix + idOf(subject) }
 
 func (s *Scheduler) perform(ctx context.Context, id string, start Start) Message {
 	s.mu.Lock()
@@ -108,6 +111,16 @@ func (s *Scheduler) SetPaused(ctx context.Context, subject projections.Subject, 
 	_, err := s.send(ctx, subject, Pause{paused})
 	s.Wake()
 	return err
+}
+
+// Reload has the scheduler forget what its entities have answered, and ask them again.
+func (s *Scheduler) Reload() {
+	defer s.Wake()
+	s.asking.Lock()
+	defer s.asking.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	clear(s.states)
 }
 
 // RunNow starts a run beside the schedule, and returns its job. One that has not begun yet will do, so that runs do not

@@ -17,6 +17,14 @@ func TestMeasurementsGiveBothFiguresAndLeaveNothing(t *testing.T) {
 	if err != nil || times.Events != 60 || times.BareRead <= 0 || times.Start <= 0 {
 		t.Errorf("Start: %+v, %v", times, err)
 	}
+	samples, err := corebench.Growth(t.Context(), dir, 20)
+	if err != nil || len(samples) != 10 || samples[9].Events != 160 || samples[9].SizeBytes <= 0 || samples[9].Start <= 0 {
+		t.Errorf("Growth: %+v, %v", samples, err)
+	}
+	replayed, err := corebench.Replay(t.Context(), dir, 30)
+	if err != nil || replayed.Events != 240 || replayed.Journal <= 0 || replayed.Export <= 0 {
+		t.Errorf("Replay: %+v, %v", replayed, err)
+	}
 	if left, err := os.ReadDir(dir); err != nil || len(left) > 0 {
 		t.Errorf("left behind: %v, %v", left, err)
 	}
@@ -45,5 +53,26 @@ func BenchmarkStart(b *testing.B) {
 		b.ReportMetric(times.BareRead.Seconds(), "read-s")
 		b.ReportMetric(times.Start.Seconds(), "start-s")
 		b.ReportMetric(times.Ratio(), "ratio")
+	}
+}
+
+func BenchmarkGrowth(b *testing.B) {
+	for b.Loop() {
+		samples, err := corebench.Growth(b.Context(), b.TempDir(), corebench.FinishedJobs)
+		if err != nil {
+			b.Fatal(err)
+		}
+		b.Logf("%+v", samples)
+	}
+}
+
+func BenchmarkReplay(b *testing.B) {
+	for b.Loop() {
+		rates, err := corebench.Replay(b.Context(), b.TempDir(), corebench.ReplayedJobs)
+		if err != nil {
+			b.Fatal(err)
+		}
+		b.ReportMetric(rates.Journal, "journal-events/s")
+		b.ReportMetric(rates.Export, "export-events/s")
 	}
 }
