@@ -34,7 +34,7 @@ func TestDecide(t *testing.T) {
 		{name: "clock set back", state: running, message: hourly, now: at(8, 0), event: &events.ScheduleAnchored{From: at(8, 0)}},
 		{name: "slot has run", state: State{From: at(9, 30), Recent: []int64{at(10, 0).Unix()}}, message: hourly, now: at(10, 0)},
 		{name: "paused", state: paused, message: hourly, now: at(10, 0)},
-		{name: "started", state: running, message: Started{fifth, "j", nil}, event: &events.ScheduleFired{Slot: at(10, 0), From: at(10, 0), Job: "j"}},
+		{name: "started", state: running, message: Started{fifth, "j", nil}, event: &events.ScheduleFired{Slot: at(10, 0), From: at(10, 0), Job: "j", Number: 5}},
 		{name: "started twice", state: State{Fired: 5}, message: Started{fifth, "j", nil}},
 		{name: "not started", state: running, message: Started{fifth, "j", errors.New("full")}, fails: true},
 		{name: "pause", state: running, message: Pause{true}, event: &events.SchedulePaused{}},

@@ -64,6 +64,7 @@ Exit status: 0 done; 1 failed; 2 wrong usage or configuration; 3 done, but some 
 		{"Retention:", []*cobra.Command{a.prune(), a.forget(), a.hold(), a.release()}},
 		{"The daemon:", []*cobra.Command{a.serve(), a.status(), a.wait(), a.jobs(), a.schedules()}},
 		{"Settings:", []*cobra.Command{a.datasets(), a.profiles(), a.config(), a.access()}},
+		{"The journal:", []*cobra.Command{a.events(), a.replay()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {

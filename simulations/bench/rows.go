@@ -26,6 +26,8 @@ var rows = []struct {
 	// These run in this process, and come last because a child's peak RSS starts from its parent's.
 	{"journal", (*bench).journalRow},
 	{"start", (*bench).startRow},
+	{"replay", (*bench).replayRow},
+	{"trim", (*bench).trimRow},
 }
 
 func rowNames() []string {

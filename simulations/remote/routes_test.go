@@ -91,6 +91,12 @@ var routes = []row{
 	{"POST /v1/schedules/resume", ledger, statuses{401, 403, 200, 200, 200, 403}},
 	{"PUT /v1/datasets/{spare}/schedule", `{"schedule": "never"}`, statuses{401, 403, 200, 200, 200, 403}},
 
+	{"GET /v1/journal", "", statuses{401, 403, 403, 200, 403, 403}},
+	{"GET /v1/events", "", statuses{401, 403, 403, 200, 403, 403}},
+	{"GET /v1/replay", "", statuses{401, 403, 403, 200, 403, 403}},
+	{"GET /v1/replay/check", "", statuses{401, 403, 403, 200, 403, 403}},
+	{"POST /v1/replay/rebuild", "", statuses{401, 403, 403, 200, 403, 403}},
+
 	{"GET /v1/me", "", statuses{401, 200, 200, 200, 200, 200}},
 	{"GET /v1/users", "", statuses{401, 403, 403, 200, 403, 403}},
 	{"PUT /v1/users/{spare}", `{"roles": ["admin"]}`, statuses{401, 403, 403, 200, 403, 403}},
