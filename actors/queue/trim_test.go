@@ -61,7 +61,11 @@ func TestHostsForOneCommandKeepTheJournalBounded(t *testing.T) {
 func TestTrimsChecksAndRebuildsDisturbNoJob(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		release := make(chan struct{})
-		h := start(t, setup{Options: forgetful, actions: actions{"long copy": func(context.Context, *job.Run, *data) error { <-release; return nil }}})
+		untilReleased := func(ctx context.Context, _ *job.Run, _ *data) error {
+			<-release
+			return ctx.Err()
+		}
+		h := start(t, setup{Options: forgetful, actions: actions{"long copy": untilReleased}})
 		long, behind := h.submit("long", "key"), h.submit("behind", "key")
 		h.wantRan("long hold", "long copy")
 		var busy sync.WaitGroup

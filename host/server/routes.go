@@ -15,7 +15,6 @@ const (
 	accessGroup     = "access"
 	storageGroup    = "storage"
 	schedulerGroup  = "scheduler"
-	journalGroup    = "journal"
 )
 
 // readingRoutes need no journal.
@@ -65,10 +64,10 @@ func (s *Server) journalRoutes(r router) {
 	answer(r, route{accessGroup, "GET /v1/tokens", "List tokens", everywhere(access.Manage)}, s.listTokens)
 
 	// The events name every user and token, so these take what listing those takes.
-	answer(r, route{journalGroup, "GET /v1/journal", "Describe the journal", everywhere(access.Manage)}, s.describeJournal)
-	answerStream(r, route{journalGroup, "GET /v1/events", "List or export events", everywhere(access.Manage)}, "application/x-ndjson", eventSchema, s.listEvents)
-	answerLines(r, route{journalGroup, "GET /v1/replay", "Replay the journal", everywhere(access.Manage)}, s.replay)
-	answer(r, route{journalGroup, "GET /v1/replay/check", "Check the projections", everywhere(access.Manage)}, s.checkReplay)
+	answer(r, route{engineGroup, "GET /v1/journal", "Describe the journal", everywhere(access.Manage)}, s.describeJournal)
+	answerStream(r, route{engineGroup, "GET /v1/events", "List or export events", everywhere(access.Manage)}, "application/x-ndjson", eventSchema, s.listEvents)
+	answerLines(r, route{engineGroup, "GET /v1/replay", "Replay the journal", everywhere(access.Manage)}, s.replay)
+	answer(r, route{engineGroup, "GET /v1/replay/check", "Check the projections", everywhere(access.Manage)}, s.checkReplay)
 }
 
 // changingRoutes write to the journal.
@@ -109,5 +108,5 @@ func (s *Server) changingRoutes(r router) {
 	answer(r, route{accessGroup, "POST /v1/tokens", "Issue a token", everywhere(access.Manage)}, s.issueToken)
 	answer(r, route{accessGroup, "DELETE /v1/tokens/{name}", "Revoke a token", everywhere(access.Manage)}, s.deleteNamed(s.Access.Revoke))
 
-	answer(r, route{journalGroup, "POST /v1/replay/rebuild", "Rebuild the projections", everywhere(access.Manage)}, s.rebuild)
+	answer(r, route{engineGroup, "POST /v1/replay/rebuild", "Rebuild the projections", everywhere(access.Manage)}, s.rebuild)
 }

@@ -1,4 +1,4 @@
-package projections_test
+package replay_test
 
 import (
 	"fmt"
