@@ -124,7 +124,8 @@ func (p *planner) ruleOf(stream string) func(mark) bool {
 				timely++
 			}
 			return !counted || m.timely && timely <= events.ScheduleSlotsKept
-		case events.TypeScheduleAnchored, events.TypeSchedulePaused, events.TypeScheduleResumed, events.TypeSettingsLoaded:
+		case events.TypeScheduleAnchored, events.TypeSchedulePaused, events.TypeScheduleResumed, events.TypeSettingsLoaded,
+			events.TypeFeedReset, events.TypeCheckpointRecorded, events.TypeTransferStarted, events.TypeTransferProgressed, events.TypeCheckpointReleased:
 			return later[m.kind] == 0
 		case events.TypeUserSet, events.TypeRoleSet, events.TypeTokenIssued, events.TypeProfileSet, events.TypeDatasetSet:
 			return live[m.version]

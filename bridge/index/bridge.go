@@ -50,7 +50,7 @@ type Bridge struct {
 // New returns a host's bridge.
 func New(runtime *entity.Runtime, space *workspace.Workspace, settings Settings) *Bridge {
 	return &Bridge{runtime: runtime, space: space, settings: settings, feeds: entity.NewSet(runtime, entity.Kind[State, Message, noEffect]{
-		StreamPrefix: events.FeedStreamPrefix, StateVersion: stateVersion, Decide: Decide, Evolve: Evolve,
+		StreamPrefix: events.FeedStreamPrefix, StateVersion: StateVersion, Decide: Decide, Evolve: Evolve,
 	})}
 }
 

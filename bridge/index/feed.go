@@ -20,8 +20,8 @@ import (
 	"github.com/holdfast/holdfast/events"
 )
 
-// stateVersion rises whenever State or Evolve changes.
-const stateVersion = 1
+// StateVersion rises whenever State or Evolve changes.
+const StateVersion = 1
 
 const (
 	// pendingMax checkpoints stay apart for the sake of a history, and pin their snapshots. More than that are merged.

@@ -15,6 +15,7 @@ import (
 	"github.com/holdfast/holdfast/actors/job"
 	"github.com/holdfast/holdfast/actors/module"
 	"github.com/holdfast/holdfast/actors/schedule"
+	"github.com/holdfast/holdfast/bridge/index"
 	"github.com/holdfast/holdfast/events"
 	"github.com/holdfast/holdfast/projections"
 )
@@ -90,6 +91,11 @@ func (h *madeUpHost) step() {
 	case 6:
 		h.add(events.RepositoryStream, oneOf[events.Payload](h, &events.ProfileSet{Name: name}, &events.ProfileDeleted{Name: name},
 			&events.DatasetSet{Name: name}, &events.DatasetDeleted{Name: name}, &events.SettingsLoaded{}))
+	case 7:
+		number := uint64(len(h.all))
+		h.add("feed/f", oneOf[events.Payload](h, &events.FeedReset{Version: number}, &events.CheckpointRecorded{Pending: []uint64{number}, OwedSince: h.now},
+			&events.TransferStarted{Snapshot: number, Version: number}, &events.TransferProgressed{Acknowledged: number, InDoubt: true, Rejected: number},
+			&events.CheckpointReleased{Snapshot: number}))
 	default:
 		h.attempt(n, oneOf(h, job.Succeeded, job.Succeeded, job.Errored))
 	}
@@ -101,6 +107,7 @@ type world struct {
 	Details    map[string]*projections.Job
 	Modules    map[string]module.State
 	Schedule   schedule.State
+	Feed       index.State
 	Versions   map[string]uint64
 	Streaks    map[projections.Subject]projections.Streak
 	Access     *projections.Access
@@ -115,6 +122,7 @@ func worldOf(all []events.Event) world {
 	for _, event := range all {
 		stream := event.Stream
 		w.Versions[stream], w.Schedule = event.Version, schedule.Evolve(w.Schedule, event)
+		w.Feed = index.Evolve(w.Feed, event)
 		w.Access.Apply(event)
 		w.Repository.Apply(event)
 		if strings.HasPrefix(stream, events.ModuleStreamPrefix) {
@@ -219,6 +227,7 @@ func TestBaseDoesNotGrowWithUptime(t *testing.T) {
 			h.attempt(owed, job.Postponed)
 			h.add("schedule/s", &events.ScheduleFired{Number: day + 1})
 			h.add("schedule/s", &events.SchedulePaused{})
+			h.add("feed/f", &events.TransferProgressed{})
 			h.add("module/m", &events.ModuleLoaded{})
 			h.add(events.AccessStream, &events.TokenIssued{ID: fmt.Sprint(day)})
 			h.add(events.AccessStream, &events.TokenRevoked{ID: fmt.Sprint(day)})

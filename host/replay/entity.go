@@ -20,7 +20,7 @@ type Entity struct {
 	Schedule   *schedule.State
 	Access     *projections.Access
 	Repository *projections.Repository
-	// Records are the latest events of a stream that has no state but them.
+	// Records are the latest events of any other stream.
 	Records []events.Event
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/holdfast/holdfast/actors/job"
 	"github.com/holdfast/holdfast/actors/module"
 	"github.com/holdfast/holdfast/actors/schedule"
+	"github.com/holdfast/holdfast/bridge/index"
 	"github.com/holdfast/holdfast/events"
 	"github.com/holdfast/holdfast/projections"
 )
@@ -72,6 +73,8 @@ func auditOf(stream string, snapshot events.Snapshot) audit {
 		return newAudit(snapshot, module.StateVersion, module.Evolve)
 	case strings.HasPrefix(stream, events.ScheduleStreamPrefix):
 		return newAudit(snapshot, schedule.StateVersion, schedule.Evolve)
+	case strings.HasPrefix(stream, events.FeedStreamPrefix):
+		return newAudit(snapshot, index.StateVersion, index.Evolve)
 	}
 	return nil
 }
