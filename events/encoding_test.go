@@ -57,6 +57,7 @@ func samples() []Event {
 		&TransferStarted{Snapshot: 4, Pending: []uint64{5}, Version: 1800000000000},
 		&TransferProgressed{Acknowledged: 900, InDoubt: true, Rejected: 2, Rejections: []Rejection{{awkward, "too long"}}},
 		&CheckpointReleased{Snapshot: 4, IndexID: "x-1", Documents: 898, Rejected: 2, Rejections: []Rejection{{awkward, "too long"}}},
+		&JournalRecovered{From: "j", Position: 300, Record: "r"},
 	}
 	var all []Event
 	for i, payload := range payloads {

@@ -11,6 +11,8 @@ const (
 	TypeModuleEntered Type = 2
 	TypeModuleFailed  Type = 3
 
+	TypeJournalRecovered Type = 8
+
 	TypeJobSubmitted      Type = 16
 	TypeJobStepStarted    Type = 17
 	TypeJobStepDone       Type = 18
@@ -67,6 +69,8 @@ var types = [256]typeInfo{
 	TypeModuleLoaded:  {"module.loaded", 1, blank[ModuleLoaded]},
 	TypeModuleEntered: {"module.entered", 1, blank[ModuleEntered]},
 	TypeModuleFailed:  {"module.failed", 1, blank[ModuleFailed]},
+
+	TypeJournalRecovered: {"journal.recovered", 1, blank[JournalRecovered]},
 
 	TypeJobSubmitted:      {"job.submitted", 1, blank[JobSubmitted]},
 	TypeJobStepStarted:    {"job.step-started", 1, blank[JobStepStarted]},

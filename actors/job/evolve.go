@@ -36,7 +36,8 @@ func Evolve(s State, event events.Event) State {
 	case *events.JobInterrupted, *events.JobResumed:
 		s.Status = projections.Queued
 	case *events.JobPaused:
-		s.Status = projections.Paused
+		// A recovered journal pauses its jobs, not knowing how far they got.
+		s.Status, s.Begun = projections.Paused, len(s.Plan.Steps)
 	case *events.JobRetried:
 		s.Status, s.Ending, s.Undid, s.Waits = projections.Queued, 0, false, 0
 		s.Next, s.Standing = e.Step, e.Step

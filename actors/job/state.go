@@ -19,7 +19,7 @@ import (
 )
 
 // StateVersion rises whenever State or Evolve changes.
-const StateVersion = 2
+const StateVersion = 3
 
 // State is what a job must know in order to decide.
 type State struct {
