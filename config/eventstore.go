@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -11,7 +12,7 @@ import (
 )
 
 // DefaultBacklog is the backlog of an EventStore that states none.
-const DefaultBacklog = 1_000_000
+const DefaultBacklog = 500_000
 
 // EventStore says where the daemon copies its journal.
 type EventStore struct {
@@ -25,11 +26,7 @@ type EventStore struct {
 }
 
 // An EventStoreURL is a connection string. It prints and encodes without its credentials.
-type EventStoreURL struct {
-	address string
-	// A pointer, so that not even %#v shows them.
-	user *url.Userinfo
-}
+type EventStoreURL string
 
 // IsEventStoreURL tells what is meant as a connection string, right or wrong, from the name of a file.
 func IsEventStoreURL(text string) bool { return schemePrefix.MatchString(text) }
@@ -47,27 +44,28 @@ var (
 
 // UnmarshalText repeats no part of the text in its errors: in a malformed URL, any part may be the password.
 func (u *EventStoreURL) UnmarshalText(text []byte) error {
-	scheme, rest, _ := strings.Cut(string(text), "://")
+	given := EventStoreURL(text)
+	scheme, credentials, rest := given.split()
 	if scheme != "esdb" && scheme != "esdb+discover" {
 		return errors.New("is not a URL that begins with esdb:// or esdb+discover://, which also reach KurrentDB")
 	}
-	var user *url.Userinfo
-	// The last @ ends the credentials, so a password may hold a slash or a question mark as it is.
-	if at := strings.LastIndex(rest, "@"); at >= 0 {
-		escapedName, escapedPassword, _ := strings.Cut(rest[:at], ":")
-		name, nameErr := url.PathUnescape(escapedName)
-		password, passwordErr := url.PathUnescape(escapedPassword)
-		if name == "" || nameErr != nil || passwordErr != nil {
-			return errors.New("has credentials that cannot be read; write USER:PASSWORD@, with %25 for a percent sign")
-		}
-		user, rest = url.UserPassword(name, password), rest[at+1:]
+	user, _ := given.Credentials()
+	if _, err := url.PathUnescape(credentials); credentials != "" && (user == "" || err != nil) {
+		return errors.New("has credentials that cannot be read; write USER:PASSWORD@, with %25 for a percent sign")
 	}
 	servers, query, _ := strings.Cut(rest, "?")
-	if err := errors.Join(checkServers(strings.TrimSuffix(servers, "/")), checkEventStoreOptions(query)); err != nil {
+	if err := cmp.Or(checkServers(strings.TrimSuffix(servers, "/")), checkEventStoreOptions(query)); err != nil {
 		return err
 	}
-	*u = EventStoreURL{address: scheme + "://" + rest, user: user}
+	*u = given
 	return nil
+}
+
+// split ends the credentials at the last @, so a password may hold a slash or a question mark as it is.
+func (u EventStoreURL) split() (scheme, credentials, rest string) {
+	scheme, rest, _ = strings.Cut(string(u), "://")
+	at := strings.LastIndex(rest, "@")
+	return scheme, rest[:max(at, 0)], rest[at+1:]
 }
 
 func checkServers(servers string) error {
@@ -96,13 +94,36 @@ func checkEventStoreOptions(query string) error {
 }
 
 // String returns the URL without its credentials.
-func (u EventStoreURL) String() string { return u.address }
+func (u EventStoreURL) String() string {
+	scheme, _, rest := u.split()
+	return scheme + "://" + rest
+}
+
+// GoString returns what String does.
+func (u EventStoreURL) GoString() string { return u.String() }
 
 // MarshalText returns what String does.
-func (u EventStoreURL) MarshalText() ([]byte, error) { return []byte(u.address), nil }
+func (u EventStoreURL) MarshalText() ([]byte, error) { return []byte(u.String()), nil }
 
 // Credentials returns the user and the password, either of which may be empty.
 func (u EventStoreURL) Credentials() (user, password string) {
-	password, _ = u.user.Password()
-	return u.user.Username(), password
+	_, credentials, _ := u.split()
+	user, password, _ = strings.Cut(credentials, ":")
+	user, _ = url.PathUnescape(user) // UnmarshalText has checked both
+	password, _ = url.PathUnescape(password)
+	return user, password
+}
+
+// checkEventStore also fills in the default.
+func checkEventStore(e *EventStore, r *report) {
+	if e == nil || e.URL == "" {
+		return
+	}
+	e.Backlog = cmp.Or(e.Backlog, DefaultBacklog)
+	switch user, password := e.URL.Credentials(); {
+	case e.PasswordFile != "" && (user == "" || password != ""):
+		r.add(r.lines["eventstore.url"], "eventstore.url", errors.New("needs a user and no password, beside a password_file"))
+	case e.PasswordFile == "" && user != "" && password == "":
+		r.add(r.lines["eventstore.url"], "eventstore.url", errors.New("has a user and no password; add one, or a password_file"))
+	}
 }

@@ -51,6 +51,35 @@ func TestEventStoreURLIsRefusedWithoutBeingRepeated(t *testing.T) {
 	}
 }
 
+func TestEventStoreSettingsShowNoPassword(t *testing.T) {
+	load := func(text string) (*config.Config, error) {
+		return config.LoadText(config.Flags{State: "/state"}, "f", []byte(text))
+	}
+	settings, err := load("eventstore: {url: esdb://me:s3cret@db}")
+	if err != nil {
+		t.Fatal(err)
+	}
+	shown := fmt.Sprintf("%s", settings.Explain())
+	if _, password := settings.EventStore.URL.Credentials(); password != "s3cret" || settings.EventStore.Backlog != config.DefaultBacklog ||
+		!strings.Contains(shown, "esdb://db") || strings.Contains(shown, "s3cret") {
+		t.Error(shown)
+	}
+	for text, want := range map[string]string{
+		"eventstore: esdb://me:s3cret@db":                           "a URL",
+		"eventstore: {url:esdb://me:s3cret@db}":                     "unknown key",
+		"eventstore: {url: esdb://me:a,s3cret@db}":                  "unknown key",
+		"eventstore: {url: esdb://me:s3cret@db?tls=false}":          "quotes",
+		"eventstore: {url: esdb://me:s3cret@db, password_file: /p}": "no password",
+		"eventstore: {url: esdb://me@db}":                           "password_file",
+		"eventstore: {url: esdb://db, backlog: 5}":                  "from 100",
+		"eventstore: {}": "url: is missing",
+	} {
+		if _, err := load(text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cret") {
+			t.Errorf("%s: got %v, want %q", text, err, want)
+		}
+	}
+}
+
 func FuzzEventStoreURL(f *testing.F) {
 	f.Add("esdb://me:s3cret@a:1,b:2?tls=false")
 	f.Fuzz(func(t *testing.T, text string) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"reflect"
 	"regexp"
 
 	"golang.org/x/sys/unix"
@@ -33,6 +34,7 @@ func (c *Config) Reload() (*Config, error) {
 		{"host.name", fresh.Host.Name != c.Host.Name},
 		{"host.listen", fresh.Host.Listen != c.Host.Listen},
 		{"agent.workers", fresh.Agent.Workers != c.Agent.Workers},
+		{"eventstore", !reflect.DeepEqual(fresh.EventStore, c.EventStore)},
 	} {
 		if fixed.changed {
 			return nil, &Error{File: c.File, Key: fixed.key, Err: errors.New("has changed, which takes a restart; or is the file cut short?")}
@@ -91,7 +93,7 @@ func (c *Config) Explain() []Value {
 	if c.MinFree != nil {
 		minFree = encode(c.MinFree)
 	}
-	return []Value{
+	values := []Value{
 		{"state", encode(c.State), origin("state", c.Flags.State, "HOLDFAST_STATE")},
 		{"store", encode(c.Store), origin("store", c.Flags.Store, "")},
 		fromFile("min_free", minFree),
@@ -105,6 +107,10 @@ func (c *Config) Explain() []Value {
 		fromFile("verify.parts", encode(c.Verify.Parts)),
 		fromFile("notify", encode(fmt.Sprintf("%d recipients", len(c.Notify)))),
 	}
+	if e := c.EventStore; e != nil {
+		values = append(values, fromFile("eventstore.url", encode(e.URL)), fromFile("eventstore.backlog", encode(e.Backlog)))
+	}
+	return values
 }
 
 // Salvage returns the defaults, with no more of a broken file than where the

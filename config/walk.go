@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -151,13 +152,21 @@ func describe(node *yaml.Node) string {
 	case yaml.AliasNode:
 		return "an alias"
 	default:
-		return fmt.Sprintf("%.40q", node.Value)
+		return fmt.Sprintf("%.40q", discreet(node.Value))
 	}
+}
+
+// discreet hides text that may be a misplaced URL, or a piece of one, with a password in it.
+func discreet(text string) string {
+	if strings.Contains(text, "://") || strings.LastIndex(text, "@") > 0 {
+		return "(a URL)"
+	}
+	return text
 }
 
 // printable shortens and escapes a key, so that an error about it is one line.
 func printable(key string) string {
-	quoted := fmt.Sprintf("%.64q", key)
+	quoted := fmt.Sprintf("%.64q", discreet(key))
 	return quoted[1 : len(quoted)-1]
 }
 

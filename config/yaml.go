@@ -85,6 +85,7 @@ var syntaxAdvice = []struct{ complaint, advice string }{
 	{"mapping values are not allowed", `check the indentation, that a plain space follows each key, and that a value with ": " in it has quotes`},
 	{"expected key", "check the indentation and the quotes from here on"},
 	{"expected '-' indicator", "check the indentation and the quotes from here on"},
+	{"expected ',' or '}'", `check the brackets, and put quotes around a value in them that has a "?" or a comma`},
 	{"escape", "use single quotes around a value that has a backslash in it"},
 	{"UTF-", saveAsUTF8},
 	{"control characters", saveAsUTF8},
