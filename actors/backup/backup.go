@@ -71,7 +71,10 @@ func Workflow(in *workspace.Workspace) job.Workflow[Job] {
 type steps struct{ *workspace.Workspace }
 
 // check looks at the source first, so that a mistyped one creates no store.
-func (s steps) check(_ context.Context, _ *job.Run, j *Job) error {
+func (s steps) check(_ context.Context, run *job.Run, j *Job) error {
+	if run.Resumed && s.findOwnRecord(run, j) {
+		return nil
+	}
 	if _, err := scan.Check(j.Source, scan.Options{}); err != nil {
 		return j.explain(err)
 	}
@@ -82,6 +85,21 @@ func (s steps) check(_ context.Context, _ *job.Run, j *Job) error {
 	dataset, err := opened.Dataset(j.Dataset)
 	j.HighestBefore = dataset.Highest
 	return err
+}
+
+// findOwnRecord is for a job in a recovered journal, which may have got to its end without the journal knowing. Whatever
+// keeps it from looking is for the rest of check to report.
+func (s steps) findOwnRecord(run *job.Run, j *Job) bool {
+	opened, err := s.Open(j.Store)
+	if err != nil {
+		return false
+	}
+	record, err := opened.Adopt(j.Dataset, run.JobID, 0)
+	if record == nil || err != nil {
+		return false
+	}
+	j.HighestBefore = record.Number - 1
+	return true
 }
 
 // capture is one step from the first lookup to the record, because the store's lock must be held throughout.
