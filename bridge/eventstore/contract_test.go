@@ -1,6 +1,7 @@
 package eventstore_test
 
 import (
+	"bytes"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -168,7 +169,9 @@ var contract = map[string]func(c trial, r []eventstore.Record){
 		r[0].Data = nil
 		r[0].Data = []byte(`"` + strings.Repeat("x", eventstore.AppendBytesMax-r[0].SizeBytes()-2) + `"`)
 		c.appends(0, r[:1], 0)
-		c.reads(0, 1, r[:1])
+		if got, err := c.Read(c.Context(), c.stream, 0, 1); err != nil || len(got) != 1 || !bytes.Equal(got[0].Data, r[0].Data) {
+			c.Fatalf("read %d records, and not the one: %v", len(got), err)
+		}
 	},
 	"hidden records are passed over": func(c trial, r []eventstore.Record) {
 		c.appends(0, r, 5)
@@ -184,6 +187,14 @@ var contract = map[string]func(c trial, r []eventstore.Record){
 		c.endsWith(nil)
 		c.appends(0, r[3:], 5)
 		c.reads(0, 10, r[3:])
+	},
+	"a journal goes there and comes back": func(c trial, _ []eventstore.Record) {
+		h := newHost(c.T, c.Server, c.host)
+		h.work(30)
+		h.trim()
+		h.work(30)
+		h.catchUp()
+		h.checkCopy()
 	},
 	"a stream that is deleted for good is an error": func(c trial, r []eventstore.Record) {
 		c.appends(0, r[:1], 0)

@@ -5,6 +5,8 @@ import (
 	"errors"
 
 	"github.com/google/uuid"
+
+	"github.com/holdfast/holdfast/events"
 )
 
 // A Server is what the bridge needs of EventStoreDB. Client is the real one.
@@ -28,8 +30,8 @@ type Record struct {
 	Data, Metadata []byte
 }
 
-// AppendBytesMax stays below the 1 MiB that every version of the server takes in one append.
-const AppendBytesMax = 960 << 10
+// AppendBytesMax has room for the largest event, and stays below the 1 MiB that every version of the server takes.
+const AppendBytesMax = events.JSONBytesMax + 4<<10
 
 // SizeBytes is what a record counts towards AppendBytesMax.
 func (r Record) SizeBytes() int {
@@ -46,6 +48,6 @@ var (
 )
 
 // refusal is an ErrRefused in words of its own.
-type refusal struct{ error } //nolint:errname // it marks the error that it wraps
+type refusal struct{ error }
 
 func (r refusal) Unwrap() []error { return []error{r.error, ErrRefused} }
