@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -165,7 +166,7 @@ func (h *Host) startModules(ctx context.Context, entities *entity.Runtime) (err 
 	// The API starts last and stops first, so that it never leads to a module that is not running.
 	modules := []module.Module{s.Engine.Module(), h.monitor}
 	if h.options.Purpose == Serve {
-		modules = append(append(modules, s.Scheduler, s.Index.Module()), h.options.Modules.Modules()...)
+		modules = slices.Concat(append(modules, s.Scheduler, s.Index.Module()), h.eventStoreModules(entities), h.options.Modules.Modules())
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()

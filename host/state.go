@@ -35,7 +35,9 @@ func openJournal(options Options) (*events.Journal, error) {
 			return nil, err
 		}
 	}
-	return events.Open(filepath.Join(state, journalName), events.Options{ReadOnly: options.Purpose == ReadJournal, Log: options.Log})
+	return events.Open(filepath.Join(state, journalName), events.Options{
+		ReadOnly: options.Purpose == ReadJournal, Log: options.Log, Backlog: journalBacklog(options.Config),
+	})
 }
 
 // prepareState makes the state directory, private. One that already has other uses keeps its mode: all that Holdfast

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/holdfast/holdfast/bridge/eventstore"
 	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/host"
 	"github.com/holdfast/holdfast/host/api"
@@ -51,6 +52,11 @@ func (a *app) configCheck() *cobra.Command {
 			if settings.Host.CertFile != "" {
 				if _, err := certificate.Load(settings); err != nil {
 					return &config.Error{File: settings.File, Key: "host.cert_file", Err: err}
+				}
+			}
+			if settings.EventStore != nil {
+				if err := eventstore.Check(*settings.EventStore); err != nil {
+					return &config.Error{File: settings.File, Key: "eventstore", Err: err}
 				}
 			}
 			checked := struct {

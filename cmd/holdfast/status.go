@@ -68,5 +68,8 @@ func statusText(status api.Status) string {
 	if status.StoreFreeBytes != nil {
 		lines = append(lines, "store    "+humanize.IBytes(*status.StoreFreeBytes)+" free")
 	}
+	if status.EventStore != nil {
+		lines = append(lines, "copy     "+eventStoreText(status.EventStore))
+	}
 	return strings.Join(lines, "\n")
 }

@@ -12,6 +12,7 @@ type Status struct {
 	Modules        []Module      `json:"modules"`
 	Datasets       []Dataset     `json:"datasets"`
 	Indexes        []IndexStatus `json:"indexes,omitempty"`
+	EventStore     *EventStore   `json:"eventstore,omitempty"`
 	Queue          Queue         `json:"queue"`
 	StoreFreeBytes *uint64       `json:"store_free_bytes,omitempty"`
 	Attention      []Attention   `json:"attention"`
@@ -35,7 +36,7 @@ type Queue struct {
 
 // Attention is something that needs a person.
 type Attention struct {
-	Kind     string `json:"kind" enum:"daemon,config,store,failed,unreadable,held,stuck,overdue,index"`
+	Kind     string `json:"kind" enum:"daemon,config,store,failed,unreadable,held,stuck,overdue,index,eventstore"`
 	Dataset  string `json:"dataset,omitempty"`
 	Snapshot string `json:"snapshot,omitempty"`
 	Job      string `json:"job,omitempty"`

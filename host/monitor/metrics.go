@@ -73,6 +73,9 @@ func (m *Metrics) Write(out io.Writer, status api.Status, now time.Time) error {
 	if status.StoreFreeBytes != nil {
 		gauge("store_free_bytes", "Room on the store's disk.").WithLabelValues().Set(float64(*status.StoreFreeBytes))
 	}
+	if status.EventStore != nil {
+		gauge("eventstore_lag_events", "Events that EventStoreDB does not have yet.").WithLabelValues().Set(float64(status.EventStore.Lag))
+	}
 	depth := gauge("queue_depth", "Jobs that have not ended.", "status")
 	queue := status.Queue
 	for name, count := range map[string]int{"queued": queue.Queued, "running": queue.Running, "waiting": queue.Waiting, "paused": queue.Paused} {

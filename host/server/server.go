@@ -20,6 +20,7 @@ import (
 	"github.com/holdfast/holdfast/actors/queue"
 	"github.com/holdfast/holdfast/actors/schedule"
 	"github.com/holdfast/holdfast/actors/workspace"
+	"github.com/holdfast/holdfast/bridge/eventstore"
 	"github.com/holdfast/holdfast/bridge/index"
 	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/events"
@@ -49,6 +50,8 @@ type Server struct {
 	// Engine is in a host that writes to the journal, and Metrics in a daemon.
 	Engine  *queue.Engine
 	Metrics *monitor.Metrics
+	// EventStore is in a daemon that copies its journal.
+	EventStore *eventstore.Bridge
 
 	followers atomic.Int64
 }

@@ -91,6 +91,9 @@ func (s *Server) showStatus(ctx context.Context, _ *none) (api.Status, error) {
 	}
 	list.ofIndexes(status.Indexes)
 	list.ofJobs()
+	if s.may(ctx, access.View, "") {
+		status.EventStore = list.ofEventStore()
+	}
 	status.Attention = slices.DeleteFunc(list.items, func(item api.Attention) bool { return !s.may(ctx, access.View, item.Dataset) })
 	status.Healthy = len(status.Attention) == 0
 	return status, nil
