@@ -62,6 +62,7 @@ With --json and no other flag of this command, the output is an export, which "r
 	flags.Func("until", "only those up to this `POINT`", parseInto(&until))
 	flags.BoolVarP(&follow, "follow", "f", false, "go on with new events until interrupted")
 	command.MarkFlagsMutuallyExclusive("follow", "until")
+	command.AddCommand(a.eventsRecover())
 	var types []string
 	for _, kind := range events.Types() {
 		types = append(types, kind.String())

@@ -19,7 +19,7 @@ import (
 
 func (a *app) replay() *cobra.Command {
 	var until point
-	var from string
+	var copied elsewhere
 	var check, rebuild bool
 	command := &cobra.Command{
 		Use:   "replay [ENTITY]",
@@ -32,12 +32,15 @@ ENTITY is a job's id or a stream, or the start of either: module/queue, ledger/a
 		ValidArgsFunction: a.completeJobs,
 		RunE: func(command *cobra.Command, args []string) error {
 			request := api.ReplayRequest{Position: until.position, Time: until.last, Entity: optional(args, 0)}
+			if err := copied.check(); err != nil {
+				return err
+			}
 			switch {
 			case (check || rebuild) && len(args) > 0:
 				return errors.New("--check and --rebuild apply to everything, and take no ENTITY")
-			case from != "":
+			case copied.from != "":
 				a.parsed = true
-				return a.replayFrom(command.Context(), from, request, check)
+				return a.replayFrom(command.Context(), copied, request, check)
 			case check:
 				return show(a, host.ReadJournal, func(ctx context.Context, c *client.Client, _ []string) (api.ReplayCheck, error) {
 					return c.CheckReplay(ctx)
@@ -54,7 +57,7 @@ ENTITY is a job's id or a stream, or the start of either: module/queue, ledger/a
 	}
 	flags := command.Flags()
 	flags.Func("until", "stop at this `POINT` (default: the last event)", parseInto(&until))
-	flags.StringVar(&from, "from", "", "read the export in `FILE`, or - for standard input, in place of the journal")
+	copied.addFlags(command)
 	flags.BoolVar(&check, "check", false, "compare the live projections and entities' saved states with a fresh fold; with --from, check that it is whole")
 	flags.BoolVar(&rebuild, "rebuild", false, "replace the live projections with a fresh fold, and check them")
 	command.MarkFlagsMutuallyExclusive("until", "check", "rebuild")
@@ -62,12 +65,9 @@ ENTITY is a job's id or a stream, or the start of either: module/queue, ledger/a
 	return command
 }
 
-// openSource opens what --from names.
-func openSource(from string) (events.Source, error) { return replay.OpenFile(from) }
-
 // replayFrom needs no host and no state directory.
-func (a *app) replayFrom(ctx context.Context, from string, request api.ReplayRequest, check bool) error {
-	source, err := openSource(from)
+func (a *app) replayFrom(ctx context.Context, copied elsewhere, request api.ReplayRequest, check bool) error {
+	source, err := copied.open(ctx, a.flags, replay.Until{Position: request.Position, Time: request.Time})
 	if err != nil {
 		return err
 	}
