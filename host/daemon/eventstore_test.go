@@ -95,13 +95,12 @@ func TestTheJournalIsCopiedOnceThroughOutagesAndKills(t *testing.T) {
 	}
 
 	s.node.OnAppend(func([]eventstore.Record) esdbdouble.Fault { return esdbdouble.Stall })
-	s.node.Up()
 	for range 2 {
 		written := len(s.node.All(copiedStream))
+		s.node.Up()
 		testbed.WaitFor(t, "an append", func() bool { return len(s.node.All(copiedStream)) > written })
 		s.node.Silence()
 		s.CrashHost()
-		s.node.Up()
 	}
 	faults := make(chan esdbdouble.Fault, 3)
 	for _, fault := range []esdbdouble.Fault{esdbdouble.LoseReply, esdbdouble.Reject, esdbdouble.LoseReply} {
