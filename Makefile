@@ -10,8 +10,9 @@ BENCHFLAGS ?=
 .PHONY: build test lint fuzz bench install clean
 
 # Go's own stamp is left out: it fails the build where git distrusts the checkout.
+# gRPC's tracing uses templates, whose reflection would keep 8 MB of unused methods in the binary.
 build:
-	CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=false -ldflags '-X main.version=$(VERSION)' -o bin/holdfast ./cmd/holdfast
+	CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=false -tags grpcnotrace -ldflags '-X main.version=$(VERSION)' -o bin/holdfast ./cmd/holdfast
 
 test:
 	$(GO) test $(TESTFLAGS) ./...

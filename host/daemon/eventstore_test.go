@@ -149,12 +149,13 @@ func TestAWrongPasswordNeedsAPersonAndIsNeverShown(t *testing.T) {
 	s.want(1, "status", "check the user, the password")
 	s.copyTo(s.node.URL(), "")
 	s.want(2, "config reload", "takes a restart")
-	shown := s.get("/metrics")
+	outputs := []string{s.get("/metrics")}
 	for _, command := range []string{"status", "status --json", "config show", "config export", "config check", "events --json", "replay --from " + wrong} {
 		result := s.Run(t, strings.Fields(command)...)
-		shown += result.Stdout + result.Stderr
+		outputs = append(outputs, result.Stdout, result.Stderr)
 	}
-	if s.Stop(); strings.Contains(shown+s.Log(), serverPassword) || !strings.Contains(shown, "eventstore.url") {
+	s.Stop()
+	if shown := strings.Join(outputs, "") + s.Log(); strings.Contains(shown, serverPassword) || !strings.Contains(shown, "eventstore.url") {
 		t.Error(shown)
 	}
 

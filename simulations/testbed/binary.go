@@ -48,7 +48,7 @@ var build = sync.OnceValues(func() (string, error) {
 	}
 	root, path := filepath.Dir(strings.TrimSpace(string(module))), filepath.Join(binaryDir, "holdfast")
 	// The flags are the Makefile's, so that the two share compiled packages.
-	command := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-o", path, "./cmd/holdfast")
+	command := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-tags", "grpcnotrace", "-o", path, "./cmd/holdfast")
 	command.Dir, command.Env = root, append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := command.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build holdfast: %w\n%s", err, output)
