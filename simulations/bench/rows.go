@@ -20,6 +20,8 @@ var rows = []struct {
 	{"small", (*bench).smallRow},
 	{"unchanged", (*bench).unchangedRow},
 	{"diff", (*bench).diffRow},
+	{"find", (*bench).findRow},
+	{"du", (*bench).duRow},
 	{"prune", (*bench).pruneRow},
 	{"idle", (*bench).idleRow},
 	{"jobs", (*bench).jobsRow},
