@@ -28,14 +28,17 @@ A file counts once for each of its names. SIZE is the files' length, and ON DISK
 		Example:           "  holdfast du projects@latest --by owner",
 		Args:              exactly("SNAPSHOT", "[PATH]"),
 		ValidArgsFunction: a.completeSnapshots(1),
-		RunE: show(a, host.ReadStore, func(ctx context.Context, c *client.Client, args []string) ([]api.Usage, error) {
-			return c.Usage(ctx, args[0], optional(args, 1), by, top)
-		}, func(lines []api.Usage) error {
+		RunE: a.with(host.ReadStore, func(ctx context.Context, c *client.Client, args []string) error {
+			// Beside damage come the shares that could be read, and the total.
+			lines, err := c.Usage(ctx, args[0], optional(args, 1), by, top)
+			if len(lines) == 0 || !lines[len(lines)-1].Total {
+				return err
+			}
 			whole := max(lines[len(lines)-1].Size, 1)
-			return emitTable(a, lines, []string{"SIZE", "SHARE", "ON DISK", "FILES", strings.ToUpper(by)}, func(u api.Usage) []string {
+			return worse(err, emitTable(a, lines, []string{"SIZE", "SHARE", "ON DISK", "FILES", strings.ToUpper(by)}, func(u api.Usage) []string {
 				share := fmt.Sprintf("%.0f%%", 100*float64(u.Size)/float64(whole))
 				return []string{humanize.IBytes(u.Size), share, humanize.IBytes(u.Allocated), number(u.Files), usageKey(u)}
-			})
+			}))
 		}),
 	}
 	groupings := []string{"directory", "owner", "extension", "age"}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,7 +17,7 @@ import (
 
 // entryTypes maps what find(1) and Holdfast call the types to the latter.
 var entryTypes = map[string]string{
-	"f": "file", "d": "directory", "dir": "directory", "l": "symlink", "link": "symlink", "p": "fifo", "s": "socket", "c": "char-device", "b": "block-device",
+	"f": "file", "d": "directory", "l": "symlink", "p": "fifo", "s": "socket", "c": "char-device", "b": "block-device",
 }
 
 func (a *app) find() *cobra.Command {
@@ -29,11 +31,11 @@ func (a *app) find() *cobra.Command {
 		Long: `Find files in the newest snapshot of each dataset.
 
 PATTERN matches a name that holds it or, if it has *, ? or [ in it, one that it fits as a glob. With a slash in it, it is
-matched against the path. Case matters only if it has a capital.`,
+matched against the path, which may be absolute. Case matters only if it has a capital.`,
 		Example: `  holdfast find budget
   holdfast find '*.iso' --larger 1GB --older 365d
   holdfast find contract --deleted --dataset projects`,
-		Args:              cobra.MaximumNArgs(1),
+		Args:              exactly("[PATTERN]"),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, args []string) error {
 			if null && (a.json || long) {
@@ -63,7 +65,7 @@ func addFindFlags(command *cobra.Command, query *api.FindQuery) {
 		flags.BoolFuncP(name, short, usage, func(string) error { *into = value; return nil })
 	}
 	choice(&query.Syntax, "substring", "F", "substring", "take PATTERN as plain text")
-	choice(&query.Syntax, "glob", "", "glob", "take PATTERN as a glob, written as an exclude is")
+	choice(&query.Syntax, "glob", "", "glob", "take PATTERN as a glob")
 	choice(&query.Syntax, "regex", "", "regex", "take PATTERN as a regular expression (RE2)")
 	choice(&query.Case, "ignore-case", "i", "insensitive", "ignore case")
 	choice(&query.Case, "case-sensitive", "s", "sensitive", "mind case")
@@ -77,6 +79,9 @@ func addFindFlags(command *cobra.Command, query *api.FindQuery) {
 		for name := range strings.SplitSeq(list, ",") {
 			if full, isShort := entryTypes[name]; isShort {
 				name = full
+			}
+			if known := slices.Sorted(maps.Values(entryTypes)); !slices.Contains(known, name) {
+				return fmt.Errorf("%q is not a type; choose from %s", name, strings.Join(known, ", "))
 			}
 			query.Types = append(query.Types, name)
 		}

@@ -17,7 +17,8 @@ func (a *app) history() *cobra.Command {
 		Short: "List every version of a path, oldest first",
 		Long: `List every version of a path, oldest first.
 
-Each line names the first snapshot that has the version, which "holdfast cat" and "holdfast restore" take.`,
+Each line names the first snapshot that has the version, which "holdfast cat" and "holdfast restore" take. A removal
+names the first that lacks the path.`,
 		Args:              exactly("DATASET", "PATH"),
 		ValidArgsFunction: a.completeDatasets(cobra.ShellCompDirectiveNoFileComp),
 		RunE: a.with(host.ReadStore, func(ctx context.Context, c *client.Client, args []string) error {
@@ -27,7 +28,11 @@ Each line names the first snapshot that has the version, which "holdfast cat" an
 				if v.Deleted {
 					return []string{v.Snapshot, localTime(v.Time), v.Change}
 				}
-				return []string{v.Snapshot, localTime(v.Time), v.Change, humanize.IBytes(v.Size), modifiedAt(v.Entry)}
+				size := humanize.IBytes(v.Size)
+				if v.Type != "file" {
+					size = v.Type
+				}
+				return []string{v.Snapshot, localTime(v.Time), v.Change, size, modifiedAt(v.Entry)}
 			}))
 		}),
 	}

@@ -21,23 +21,30 @@ import (
 )
 
 func parseQuery(in *api.FindQuery, now time.Time) (query search.Query, failures error) {
-	size := func(text string) *uint64 {
+	check := func(name string, err error) {
+		if err != nil {
+			failures = errors.Join(failures, fmt.Errorf("%s: %w", name, err))
+		}
+	}
+	size := func(name, text string) *uint64 {
 		bytes, err := config.ParseSize(text)
 		if text == "" {
 			return nil
 		}
-		failures = errors.Join(failures, err)
+		check(name, err)
 		return new(uint64(bytes))
 	}
-	ago := func(text string) time.Time {
+	ago := func(name, text string) time.Time {
 		age, err := config.ParseDuration(text)
 		if text == "" {
 			return time.Time{}
 		}
-		failures = errors.Join(failures, err)
+		check(name, err)
 		return now.Add(-age)
 	}
-	query = search.Query{LargerThan: size(in.Larger), SmallerThan: size(in.Smaller), Before: ago(in.Older), After: ago(in.Newer)}
+	query = search.Query{
+		LargerThan: size("larger", in.Larger), SmallerThan: size("smaller", in.Smaller), Before: ago("older", in.Older), After: ago("newer", in.Newer),
+	}
 	for each := tree.File; each <= tree.BlockDevice; each++ {
 		if slices.Contains(in.Types, each.String()) {
 			query.Types = append(query.Types, each)
@@ -173,7 +180,10 @@ func (s *Server) usage(ctx context.Context, in *usageQuery, out lines[api.Usage]
 				Size: totals.Bytes, Allocated: totals.Allocated, Files: totals.Files, Directories: totals.Directories,
 			}
 		}
-		shares, err := search.Usage(ctx, from.Reader, top, search.Grouping(in.By), s.Workspace.Now(), in.Top)
+		shares, err := search.Usage(ctx, from.Reader, path, top, search.Grouping(in.By), s.Workspace.Now(), in.Top)
+		if err != nil && !errors.Is(err, store.ErrDamaged) {
+			return err
+		}
 		for _, share := range shares {
 			line := describe(path, share.Totals)
 			switch search.Grouping(in.By) {
@@ -186,13 +196,12 @@ func (s *Server) usage(ctx context.Context, in *usageQuery, out lines[api.Usage]
 			case search.ByAge:
 				line.Age = share.Key
 			}
-			err = cmp.Or(err, out.send(line))
-		}
-		if err != nil {
-			return err
+			if err := out.send(line); err != nil {
+				return err
+			}
 		}
 		total := describe(path, search.TotalsOf(top))
 		total.Total = true
-		return out.send(total)
+		return cmp.Or(out.send(total), err)
 	})
 }

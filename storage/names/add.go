@@ -2,7 +2,6 @@ package names
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"os"
 
@@ -18,7 +17,7 @@ const (
 	smallSizeMax = 4 << 20
 )
 
-// Add puts the listings below some tops into a dataset's cache, if the store has one.
+// Add puts the listings below some tops into a dataset's cache, if the store has one. It fails if that is in use.
 func Add(ctx context.Context, objects *store.Reader, dataset string, tops ...store.ID) error {
 	path := objects.Store().CachePath(dataset, suffix)
 	if path == "" {
@@ -39,6 +38,7 @@ type builder struct {
 	end     int64
 	numbers map[key]uint32
 	count   uint32
+	sum     uint32 // of the last chunk
 
 	table, names []byte // of the chunk in hand
 }
@@ -49,10 +49,10 @@ func (b *builder) extend(tops []store.ID) error {
 		for n := range c.nodes() {
 			b.numbers[n.key], b.count = b.count, b.count+1
 		}
-		b.end = c.end
+		b.end, b.sum = c.end, c.sum
 	}
 	if b.end > max(growthMax*firstSize, smallSizeMax) {
-		b.end, b.numbers, b.count = int64(headerSize), map[key]uint32{}, 0
+		b.end, b.numbers, b.count, b.sum = int64(headerSize), map[key]uint32{}, 0, 0
 	}
 	isFresh := b.count == 0
 	// Old chunks must not come back, after a power cut, behind new ones that number their nodes otherwise.
@@ -99,7 +99,7 @@ func (b *builder) addListing(id store.ID) (uint32, error) {
 		}
 	}
 	// A listing changes with any of its files, but its names seldom do.
-	if run := keyOf(sha256.Sum256(names)); len(names) > 0 {
+	if run := runKey(names); len(names) > 0 {
 		if _, known := b.numbers[run]; !known {
 			b.addNode(run, names, nil)
 		}
@@ -128,7 +128,9 @@ func (b *builder) flush() error {
 	if len(b.table) == 0 {
 		return nil
 	}
-	written, err := b.file.WriteAt(encodeChunk(b.table, b.names), b.end)
+	var data []byte
+	data, b.sum = encodeChunk(b.sum, b.table, b.names)
+	written, err := b.file.WriteAt(data, b.end)
 	b.end, b.table, b.names = b.end+int64(written), b.table[:0], b.names[:0]
 	return err
 }

@@ -1,6 +1,7 @@
 package names
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
 	"hash/crc32"
 	"iter"
@@ -14,10 +15,11 @@ import (
 // not whole. A chunk is a head, a filter of the trigrams in its names, a table of nodes, and their names, folded and
 // each ended by a NUL. A node is a listing, or else a run of names that listings share. It refers only to earlier nodes.
 const (
-	magic = "HOLDFAST names 1"
+	magic = "HOLDFAST names 2"
 	// The header has the magic, and the file's size when it had one snapshot.
 	headerSize = len(magic) + 8
-	// A head has the sizes of table and names, and the checksums of filter with table and of names.
+	// A head has the sizes of table and names, and the checksums of filter with table and of names. The former goes
+	// on from that of the chunk before, so a chunk is good only behind those whose nodes it refers to.
 	headSize     = 4 * 4
 	filterSize   = 8 << 10
 	nodeHeadSize = len(key{}) + 4 + 4
@@ -35,6 +37,9 @@ var (
 type key [16]byte
 
 func keyOf(id store.ID) key { return key(id[:]) }
+
+// runKey differs from the key of any listing, whatever names a user chooses.
+func runKey(names []byte) key { return keyOf(sha256.Sum256(append([]byte(magic), names...))) }
 
 type node struct {
 	key       key
@@ -79,6 +84,7 @@ type chunk struct {
 	file      *os.File
 	end       int64
 	namesSize int
+	sum       uint32
 	namesSum  uint32
 	names     []byte
 }
@@ -147,7 +153,10 @@ func readChunks(file *os.File) iter.Seq[*chunk] {
 				return
 			}
 			buffer = slices.Grow(buffer[:0], size)[:size]
-			if _, err := file.ReadAt(buffer, start); err != nil || crc32.Checksum(buffer, castagnoli) != order.Uint32(head[8:]) {
+			if _, err := file.ReadAt(buffer, start); err != nil {
+				return
+			}
+			if c.sum = crc32.Update(c.sum, castagnoli, buffer); c.sum != order.Uint32(head[8:]) {
 				return
 			}
 			c.filter, c.table = buffer[:filterSize], buffer[filterSize:]
@@ -157,14 +166,15 @@ func readChunks(file *os.File) iter.Seq[*chunk] {
 	}
 }
 
-func encodeChunk(table, names []byte) []byte {
-	data := make([]byte, headSize+filterSize, headSize+filterSize+len(table)+len(names))
+func encodeChunk(sumBefore uint32, table, names []byte) (data []byte, sum uint32) {
+	data = make([]byte, headSize+filterSize, headSize+filterSize+len(table)+len(names))
 	filter(data[headSize:]).add(names)
 	data = append(data, table...)
+	sum = crc32.Update(sumBefore, castagnoli, data[headSize:])
 	for i, field := range []uint32{
-		uint32(len(table)), uint32(len(names)), crc32.Checksum(data[headSize:], castagnoli), crc32.Checksum(names, castagnoli),
+		uint32(len(table)), uint32(len(names)), sum, crc32.Checksum(names, castagnoli),
 	} {
 		order.PutUint32(data[4*i:], field)
 	}
-	return append(data, names...)
+	return append(data, names...), sum
 }

@@ -53,7 +53,7 @@ type Sieve struct{ matching map[key]bool }
 func (s *Sieve) MayMatch(listing store.ID) bool { return s == nil || s.matching[keyOf(listing)] }
 
 // Search returns the sieve for folded text, which is good for the given top listings. It first adds any that the cache
-// lacks. Where there is no cache or it cannot be written, the sieve is nil.
+// lacks. Where there is no cache, or it is busy or cannot be written, the sieve is nil.
 func Search(ctx context.Context, objects *store.Reader, dataset string, tops []store.ID, folded []byte) *Sieve {
 	path := objects.Store().CachePath(dataset, suffix)
 	if len(folded) == 0 || path == "" {
@@ -114,6 +114,7 @@ func search(path string, tops []store.ID, folded []byte) *Sieve {
 	return sieve
 }
 
+// openLocked never waits, so that a search that has been suspended cannot hold up a backup, nor a backup a search.
 func openLocked(path string, flags, lock int) (*os.File, error) {
 	if flags&os.O_CREATE != 0 {
 		_ = os.MkdirAll(filepath.Dir(path), 0o700) // opening says what is wrong
@@ -122,7 +123,7 @@ func openLocked(path string, flags, lock int) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := unix.Flock(int(file.Fd()), lock); err != nil {
+	if err := unix.Flock(int(file.Fd()), lock|unix.LOCK_NB); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
 	return file, nil

@@ -3,7 +3,9 @@
 package search
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -25,15 +27,14 @@ type Query struct {
 	Before, After time.Time
 }
 
-func (q *Query) wants(parent *tree.Path, e *tree.Entry) bool {
+// passes applies all but the pattern.
+func (q *Query) passes(e *tree.Entry) bool {
 	switch {
 	case len(q.Types) > 0 && !slices.Contains(q.Types, e.Type), q.UID != nil && e.UID != *q.UID:
 	case q.LargerThan != nil && (e.IsDir() || e.Size <= *q.LargerThan), q.SmallerThan != nil && (e.IsDir() || e.Size >= *q.SmallerThan):
 	case !q.Before.IsZero() && e.Mtime.Seconds >= q.Before.Unix(), !q.After.IsZero() && e.Mtime.Seconds < q.After.Unix():
-	case q.Pattern.onPath:
-		return q.Pattern.match(parent.Child(e.Name).String(), e.IsDir())
 	default:
-		return q.Pattern.match(e.Name, e.IsDir())
+		return true
 	}
 	return false
 }
@@ -41,53 +42,64 @@ func (q *Query) wants(parent *tree.Path, e *tree.Entry) bool {
 // Visitor is given an entry, its path, and a snapshot that has it.
 type Visitor func(in *snapshot.Snapshot, path string, entry *tree.Entry) error
 
+// finder offers consider every entry that a query may want, and as few others as it can.
 type finder struct {
-	Query
+	damage
 	ctx     context.Context
 	objects tree.Getter
-	found   func(path *tree.Path, entry *tree.Entry) error
+	pattern *Pattern
+	needle  []byte
+	// largerThan rules out whatever is no larger with all that is in it.
+	largerThan *uint64
+	consider   func(parent *tree.Path, entry *tree.Entry) error
 }
 
-// Find visits the entries of a snapshot that a query wants, in the order of their paths.
+// Find visits the entries of a snapshot that a query wants, each directory before what is in it. It goes on past damage,
+// and returns that at the end.
 func Find(ctx context.Context, objects *store.Reader, in *snapshot.Snapshot, query Query, visit Visitor) error {
-	f := &finder{query, ctx, objects, func(path *tree.Path, entry *tree.Entry) error { return visit(in, path.String(), entry) }}
-	return f.below(nil, &in.Top, names.Search(ctx, objects, in.Dataset, []store.ID{in.Top.Content.ID}, query.Pattern.needle))
+	f := &finder{ctx: ctx, objects: objects, pattern: query.Pattern, needle: query.Pattern.needle(in), largerThan: query.LargerThan}
+	f.consider = func(parent *tree.Path, entry *tree.Entry) error {
+		if !query.passes(entry) || !f.pattern.matches(in, parent, entry.Name, entry.IsDir()) {
+			return nil
+		}
+		return visit(in, parent.Child(entry.Name).String(), entry)
+	}
+	return f.or(f.below(nil, &in.Top, names.Search(ctx, objects, in.Dataset, []store.ID{in.Top.Content.ID}, f.needle)))
 }
 
-// mayMatch rules out a part by its names, or because all of it together is too small.
 func (f *finder) mayMatch(id store.ID, totals tree.Totals, sieve *names.Sieve) bool {
-	return sieve.MayMatch(id) && (f.LargerThan == nil || totals.Bytes > *f.LargerThan)
+	return sieve.MayMatch(id) && (f.largerThan == nil || totals.Bytes > *f.largerThan)
 }
 
-func (f *finder) below(path *tree.Path, directory *tree.Entry, sieve *names.Sieve) error {
+func (f *finder) each(path *tree.Path, directory *tree.Entry, sieve *names.Sieve, visit func(*tree.Entry) error) error {
 	if !f.mayMatch(directory.Content.ID, directory.Totals, sieve) || f.ctx.Err() != nil {
 		return context.Cause(f.ctx)
 	}
 	want := func(part tree.Part) bool { return f.mayMatch(part.ID, part.Totals, sieve) }
-	return tree.EachWanted(f.objects, directory.Content.ID, want, func(entry *tree.Entry) error { return f.entry(path, entry, sieve) })
+	return tree.EachWanted(f.objects, directory.Content.ID, want, visit, func(err error) error { return f.pass(path.String(), err) })
+}
+
+func (f *finder) below(path *tree.Path, directory *tree.Entry, sieve *names.Sieve) error {
+	return f.each(path, directory, sieve, func(entry *tree.Entry) error { return f.entry(path, entry, sieve) })
 }
 
 func (f *finder) entry(parent *tree.Path, entry *tree.Entry, sieve *names.Sieve) error {
-	if f.wants(parent, entry) {
-		if err := f.found(parent.Child(entry.Name), entry); err != nil {
-			return err
-		}
-	}
-	if !entry.IsDir() {
-		return nil
+	if err := f.consider(parent, entry); err != nil || !entry.IsDir() {
+		return err
 	}
 	return f.below(parent.Child(entry.Name), entry, f.sieveBelow(entry, sieve))
 }
 
+// sieveBelow rules nothing out below a directory whose own name has the needle: any path there may match.
 func (f *finder) sieveBelow(directory *tree.Entry, sieve *names.Sieve) *names.Sieve {
-	if sieve != nil && f.Pattern.opensAllBelow(directory.Name) {
+	if sieve != nil && f.pattern.onPath && bytes.Contains(names.Fold(nil, directory.Name), f.needle) {
 		return nil
 	}
 	return sieve
 }
 
-// FindDeleted visits what a query wants among the paths that some snapshot has and the newest does not, each in the last
-// snapshot that has it. The snapshots are of one dataset, oldest first. It costs what changed between them.
+// FindDeleted visits what a query wants among the paths that some snapshot has and the newest does not, each as it is in
+// the last snapshot that has it. The snapshots are of one dataset, oldest first. It costs what changed between them.
 func FindDeleted(ctx context.Context, objects *store.Reader, snapshots []*snapshot.Snapshot, query Query, scratch string, visit Visitor) error {
 	if len(snapshots) < 2 {
 		return nil
@@ -97,30 +109,35 @@ func FindDeleted(ctx context.Context, objects *store.Reader, snapshots []*snapsh
 		tops = append(tops, each.Top.Content.ID)
 	}
 	newest := snapshots[len(snapshots)-1]
-	sieve, seen := names.Search(ctx, objects, newest.Dataset, tops, query.Pattern.needle), spill.New(scratch)
+	f := &finder{ctx: ctx, objects: objects, pattern: query.Pattern, needle: query.Pattern.needle(snapshots...)}
+	sieve, seen := names.Search(ctx, objects, newest.Dataset, tops, f.needle), spill.New(scratch)
 	defer seen.Close()
 	for i, older := range slices.Backward(snapshots[:len(snapshots)-1]) {
-		f := &finder{query, ctx, objects, func(at *tree.Path, entry *tree.Entry) error {
-			path := at.String()
+		f.consider = func(parent *tree.Path, entry *tree.Entry) error {
+			// A path is noted whatever its type or size, so that an earlier version cannot pass for its last.
+			if !f.pattern.matches(older, parent, entry.Name, true) {
+				return nil
+			}
+			path := parent.Child(entry.Name).String()
 			if _, told, err := seen.Get(path); told || err != nil {
+				return err
+			}
+			if err := seen.Set(path, ""); err != nil || !query.passes(entry) || !f.pattern.matches(older, parent, entry.Name, entry.IsDir()) {
 				return err
 			}
 			// What the very next snapshot lacks may have come back since.
 			if i+2 < len(snapshots) {
 				if now, err := lookUp(objects, newest, path); now != nil || err != nil {
-					return err
+					return f.pass(path, err)
 				}
 			}
-			if err := seen.Set(path, ""); err != nil {
-				return err
-			}
 			return visit(older, path, entry)
-		}}
+		}
 		if err := f.gone(nil, &older.Top, &snapshots[i+1].Top, sieve); err != nil {
 			return err
 		}
 	}
-	return nil
+	return f.or(nil)
 }
 
 // gone looks at what is below one directory and not below its successor.
@@ -128,7 +145,7 @@ func (f *finder) gone(path *tree.Path, before, after *tree.Entry, sieve *names.S
 	if before.Content == after.Content || !f.mayMatch(before.Content.ID, before.Totals, sieve) || f.ctx.Err() != nil {
 		return context.Cause(f.ctx)
 	}
-	return tree.Pair(f.objects, before, after, func(was, is *tree.Entry) error {
+	compare := func(was, is *tree.Entry) error {
 		switch {
 		case was != nil && is == nil:
 			return f.entry(path, was, sieve)
@@ -137,5 +154,16 @@ func (f *finder) gone(path *tree.Path, before, after *tree.Entry, sieve *names.S
 		default:
 			return nil
 		}
+	}
+	if err := tree.Pair(f.objects, before, after, compare); !errors.Is(err, store.ErrDamaged) {
+		return err
+	}
+	// Pairing ends at damage. Looking up each name is slower, but loses only the parts that are damaged.
+	return f.each(path, before, sieve, func(was *tree.Entry) error {
+		is, err := tree.Find(f.objects, after, was.Name)
+		if err != nil {
+			return f.pass(path.String(), err)
+		}
+		return compare(was, is)
 	})
 }

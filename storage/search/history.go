@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -27,38 +28,55 @@ type Version struct {
 	Entry *tree.Entry
 }
 
-// History visits each version of a path as users type it. The snapshots are of one dataset, oldest first.
+// History visits each version of a path as users type it. The snapshots are of one dataset, oldest first. It goes on past
+// one that is damaged, and returns that at the end.
 func History(ctx context.Context, objects tree.Getter, snapshots []*snapshot.Snapshot, typed, scratch string, visit func(Version) error) error {
-	var last Version
+	var (
+		last    Version // its Entry is nil while the path does not exist
+		damaged damage
+	)
 	for _, each := range snapshots {
+		var change changelist.Kind
 		entry, err := lookUp(objects, each, typed)
-		if err != nil {
-			return err
+		if err == nil {
+			change, err = changeBetween(ctx, objects, last.Entry, entry, scratch)
 		}
-		now := Version{Snapshot: each, Entry: entry}
-		now.Path, _ = each.Relative(typed)
-		switch existed := last.Entry != nil && last.Change != changelist.Removed; {
-		case entry == nil && existed:
-			now.Change, now.Path, now.Entry = changelist.Removed, last.Path, last.Entry
-		case entry != nil && !existed:
-			now.Change = changelist.Added
-		case entry != nil:
-			if differs, err := changelist.Differs(ctx, objects, last.Entry, entry, scratch); err != nil {
+		if err != nil {
+			if err := damaged.pass(typed, err); err != nil {
 				return err
-			} else if differs {
-				now.Change = changelist.Modified
 			}
-			last.Entry = entry
+			// Two directories that cannot be compared differ: comparing opens nothing that they share.
+			if change = changelist.Modified; entry == nil {
+				continue
+			}
 		}
-		if now.Change == "" {
-			continue
+		now := Version{Snapshot: each, Change: change, Path: last.Path, Entry: cmp.Or(entry, last.Entry)}
+		if entry != nil {
+			now.Path, _ = each.Relative(typed) // lookUp has done the same
 		}
-		if last = now; err == nil {
-			err = visit(now)
-		}
-		if err != nil {
-			return err
+		if last.Path, last.Entry = now.Path, entry; change != "" {
+			if err := visit(now); err != nil {
+				return err
+			}
 		}
 	}
-	return context.Cause(ctx)
+	return damaged.or(context.Cause(ctx))
+}
+
+// changeBetween returns "" for one version, or for none.
+func changeBetween(ctx context.Context, objects tree.Getter, before, after *tree.Entry, scratch string) (changelist.Kind, error) {
+	switch {
+	case before == nil && after == nil:
+		return "", nil
+	case before == nil:
+		return changelist.Added, nil
+	case after == nil:
+		return changelist.Removed, nil
+	case before.Has(tree.ContentAbsent) && !after.Has(tree.ContentAbsent):
+		return changelist.Modified, nil // this is the first that can be restored
+	}
+	if differs, err := changelist.Differs(ctx, objects, before, after, scratch); !differs {
+		return "", err
+	}
+	return changelist.Modified, nil
 }

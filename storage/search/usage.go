@@ -39,10 +39,11 @@ const (
 	Other = "(other)"
 )
 
-// Usage returns the largest shares of a directory, the largest first, but ages in their order.
-func Usage(ctx context.Context, objects tree.Getter, directory *tree.Entry, by Grouping, now time.Time, top int) ([]Share, error) {
+// Usage returns the largest shares of a directory, the largest first, but ages in their order. Beside damage
+// it returns the shares of what could be read.
+func Usage(ctx context.Context, objects tree.Getter, at string, directory *tree.Entry, by Grouping, now time.Time, top int) ([]Share, error) {
 	if by == ByDirectory {
-		return largestDirectories(ctx, objects, directory, top)
+		return largestDirectories(ctx, objects, at, directory, top)
 	}
 	keyOf, names := func(e *tree.Entry) string { return Extension(e.Name) }, owner.NewNames()
 	switch by {
@@ -55,9 +56,10 @@ func Usage(ctx context.Context, objects tree.Getter, directory *tree.Entry, by G
 		return nil, fmt.Errorf("%q is not a grouping", by)
 	}
 	groups := map[string]*Share{}
-	add := func(_ *tree.Path, entry *tree.Entry) error {
+	f := &finder{ctx: ctx, objects: objects}
+	f.consider = func(_ *tree.Path, entry *tree.Entry) error {
 		if entry.IsDir() {
-			return context.Cause(ctx)
+			return nil
 		}
 		key := keyOf(entry)
 		if groups[key] == nil && len(groups) >= groupsMax {
@@ -71,7 +73,11 @@ func Usage(ctx context.Context, objects tree.Getter, directory *tree.Entry, by G
 		share.Files, share.Bytes, share.Allocated = share.Files+1, share.Bytes+entry.Size, share.Allocated+entry.Allocated
 		return nil
 	}
-	if err := cmp.Or(add(nil, directory), tree.Walk(objects, nil, directory, add)); err != nil {
+	err := f.consider(nil, directory)
+	if directory.IsDir() {
+		err = f.below(tree.NewPath(at), directory, nil)
+	}
+	if err != nil {
 		return nil, err
 	}
 	var shares []Share
@@ -82,14 +88,15 @@ func Usage(ctx context.Context, objects tree.Getter, directory *tree.Entry, by G
 		rank := func(s Share) int { return slices.IndexFunc(ages, func(a age) bool { return a.name == s.Key }) }
 		slices.SortFunc(shares, func(a, b Share) int { return cmp.Compare(rank(a), rank(b)) })
 	}
-	return shares, nil
+	return shares, f.or(nil)
 }
 
 // largestDirectories takes their totals from the listing, and does not open the parts of that which hold only files.
-func largestDirectories(ctx context.Context, objects tree.Getter, directory *tree.Entry, top int) (shares []Share, err error) {
+func largestDirectories(ctx context.Context, objects tree.Getter, at string, directory *tree.Entry, top int) (shares []Share, err error) {
 	if directory.Totals.Directories == 0 {
 		return nil, nil
 	}
+	var damaged damage
 	hasDirectories := func(part tree.Part) bool { return part.Totals.Directories > 0 }
 	err = tree.EachWanted(objects, directory.Content.ID, hasDirectories, func(entry *tree.Entry) error {
 		if entry.IsDir() {
@@ -99,8 +106,8 @@ func largestDirectories(ctx context.Context, objects tree.Getter, directory *tre
 			shares = largest(shares, top)
 		}
 		return context.Cause(ctx)
-	})
-	return largest(shares, top), err
+	}, func(err error) error { return damaged.pass(at, err) })
+	return largest(shares, top), damaged.or(err)
 }
 
 // TotalsOf returns the usage of an entry with all below it.

@@ -19,12 +19,16 @@ func ReadNode(objects Getter, id store.ID) ([]Part, []Entry, error) {
 	return node.parts, node.entries, nil
 }
 
-// EachWanted visits, in order, the entries of those parts of a listing that want accepts.
-func EachWanted(objects Getter, listing store.ID, want func(Part) bool, visit func(*Entry) error) error {
+// EachWanted visits, in order, the entries of those parts of a listing that want accepts. It gives unreadable the error
+// of a part that cannot be read, and goes on with the next if that returns nil.
+func EachWanted(objects Getter, listing store.ID, want func(Part) bool, visit func(*Entry) error, unreadable func(error) error) error {
 	parts, entries, err := ReadNode(objects, listing)
+	if err != nil {
+		return unreadable(err)
+	}
 	for i := 0; err == nil && i < len(parts); i++ {
 		if want(parts[i]) {
-			err = EachWanted(objects, parts[i].ID, want, visit)
+			err = EachWanted(objects, parts[i].ID, want, visit, unreadable)
 		}
 	}
 	for i := 0; err == nil && i < len(entries); i++ {
