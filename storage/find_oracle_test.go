@@ -78,7 +78,7 @@ func askAbout(random *rand.Rand, root, relative string) question {
 		for i, c := range piece {
 			if i == wild && c != "/" {
 				piece[i] = oneOf(random, "?", "*", "[a-m]", "[!a-m]", "[éç]")
-			} else if strings.Contains(`*?[\`, c) {
+			} else if strings.ContainsAny(c, `*?[\`) {
 				piece[i] = `\` + c
 			}
 		}
@@ -172,7 +172,7 @@ func (q question) matcher(root string) func(relative string, isDir bool) bool {
 			subject = characters("/" + relative)
 		}
 		holds, fits := isAbsolute && q.begins(append(onHost, slash...), text), isAbsolute && q.fits(glob, onHost)
-		marked := append(subject, slash...)
+		marked := slices.Concat(subject, slash)
 		for i := range marked {
 			holds = holds || q.begins(marked[i:], text)
 			if i == 0 && (isAbsolute || !onPath) || !isAbsolute && i > 0 && marked[i-1] == "/" {

@@ -123,7 +123,8 @@ func TestFindAgreesWithBruteForceWhateverStateTheCacheIsIn(t *testing.T) {
 }
 
 func TestPatterns(t *testing.T) {
-	f := newFixture(t, files{"café": "", "Read": "", "a[1]": "", "a1": "", "x/y/z.c": "", "x/w.c": "", "end ": "", "l\nm": ""})
+	f := newFixture(t, files{"café": "", "Read": "", "a[1]": "", "a1": "", "x/y/z.c": "", "x/w.c": "", "l\nm": ""})
+	must(t, os.WriteFile(f.path("end "), nil, 0o644))
 	snapshots := []*snapshot.Snapshot{f.backup()}
 	for _, c := range []struct {
 		syntax     search.Syntax

@@ -49,7 +49,10 @@ type node struct {
 
 func (n node) children() iter.Seq[uint32] {
 	return func(yield func(uint32) bool) {
-		for rest := n.links; len(rest) > 0 && yield(order.Uint32(rest)); rest = rest[4:] {
+		for link := range slices.Chunk(n.links, 4) {
+			if !yield(order.Uint32(link)) {
+				return
+			}
 		}
 	}
 }

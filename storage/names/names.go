@@ -81,8 +81,9 @@ func search(path string, tops []store.ID, folded []byte) *Sieve {
 		matches []bool // by the number of the node
 	)
 	for chunk := range readChunks(file) {
-		text, intact := []byte(nil), true
+		var text []byte
 		if chunk.mayHold(folded) {
+			var intact bool
 			if text, intact = chunk.readNames(); !intact {
 				_ = os.Remove(path)
 				return nil

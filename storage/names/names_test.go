@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -90,7 +91,8 @@ func TestTheCacheGrowsByWhatChangedAndStartsAfreshWhenMostlyOld(t *testing.T) {
 	if _, size := s.add(first); size != firstSize {
 		t.Errorf("the same snapshot took it from %d to %d bytes", firstSize, size)
 	}
-	edited := append(first[:39:39], s.directory("39", []tree.Entry{{Name: "new", Type: tree.File}}))
+	edited := slices.Clone(first)
+	edited[39] = s.directory("39", []tree.Entry{{Name: "new", Type: tree.File}})
 	top, size := s.add(edited)
 	if size > firstSize+firstSize/50 {
 		t.Errorf("one change took it from %d to %d bytes", firstSize, size)
