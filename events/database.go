@@ -63,6 +63,17 @@ func (b markerBarrier) Create(name string, category vfs.DiskWriteCategory) (vfs.
 	return b.FS.Create(name, category)
 }
 
+// Remove syncs first too. Pebble removes the old marker before it has synced the new
+// one's name, so a power cut could keep neither, and the database would look new.
+func (b markerBarrier) Remove(name string) error {
+	if strings.HasPrefix(b.PathBase(name), "marker.") {
+		if err := syncDirectory(b.FS, b.PathDir(name)); err != nil {
+			return err
+		}
+	}
+	return b.FS.Remove(name)
+}
+
 type databaseLog struct{ log *slog.Logger }
 
 func (databaseLog) Infof(string, ...any) {}
