@@ -2,6 +2,7 @@ package config
 
 import (
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -14,6 +15,9 @@ import (
 // secretBytesMax is more than any token, key, password or URL.
 const secretBytesMax = 16 << 10
 
+// ErrLongSecret is the error for a file that cannot be a secret.
+var ErrLongSecret = fmt.Errorf("longer than the %d KiB that a secret may be", secretBytesMax>>10)
+
 // ReadSecret reads a file that holds one token, key, password or URL, and returns
 // that without its line ending.
 func ReadSecret(path string) (string, error) {
@@ -22,16 +26,20 @@ func ReadSecret(path string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	return DecodeSecret(file)
+	secret, err := DecodeSecret(file)
+	if errors.Is(err, ErrLongSecret) {
+		err = fmt.Errorf("%s is %w", path, err)
+	}
+	return secret, err
 }
 
 // DecodeSecret is ReadSecret for a file that is open.
-func DecodeSecret(file *os.File) (string, error) {
+func DecodeSecret(file io.Reader) (string, error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), secretBytesMax+1))
 	if len(text) > secretBytesMax {
-		return "", fmt.Errorf("%s is longer than the %d KiB that a secret may be", file.Name(), secretBytesMax>>10)
+		return "", ErrLongSecret
 	}
-	return strings.TrimRight(string(text), "\r\n"), err
+	return strings.Trim(string(text), "\r\n"), err
 }
 
 // ReadAuthorities reads a file of certificates to trust.

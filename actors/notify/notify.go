@@ -89,13 +89,13 @@ func send(ctx context.Context, to config.Notify, notice Notice) error {
 	if len(to.Command) > 0 {
 		return runCommand(ctx, to.Command, notice, body)
 	}
-	var fromFile []byte
+	var fromFile string
 	if to.URLFile != "" {
-		if fromFile, err = os.ReadFile(to.URLFile); err != nil {
+		if fromFile, err = config.ReadSecret(to.URLFile); err != nil {
 			return err
 		}
 	}
-	return post(ctx, cmp.Or(to.URL, strings.TrimSpace(strings.TrimPrefix(string(fromFile), "\ufeff"))), body)
+	return post(ctx, cmp.Or(to.URL, strings.TrimSpace(fromFile)), body)
 }
 
 // A redirect is not followed: it would turn the POST into a GET, whose success means nothing.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -8,14 +9,10 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/term"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/host/access"
 )
-
-// secretBytesMax is more than any token or password.
-const secretBytesMax = 4096
 
 // readSecret reads a token or password from a file, or from stdin for "-", without its line ending. They are never
 // arguments, which every user of the machine can see.
@@ -23,29 +20,37 @@ func readSecret(path string) (string, error) {
 	if _, isToken := access.ParseToken(path); isToken {
 		return "", usageError("that is a token itself; save it in a file, and name the file")
 	}
-	text, err := readInput(path, secretBytesMax)
+	file, err := openInput(path)
 	if err != nil {
 		return "", err
 	}
-	decoded, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(text))
-	secret := strings.Trim(decoded, "\r\n")
+	defer file.Close()
+	secret, err := config.DecodeSecret(file)
+	if err != nil && !errors.Is(err, config.ErrLongSecret) {
+		return "", err
+	}
 	// JSON would turn every byte that is not UTF-8 into the same character, and nobody can type a line break at a prompt.
-	if err != nil || len(text) > secretBytesMax || !utf8.ValidString(secret) || strings.ContainsAny(strings.TrimSpace(secret), "\r\n\x00") {
+	if err != nil || !utf8.ValidString(secret) || strings.ContainsAny(strings.TrimSpace(secret), "\r\n\x00") {
 		return "", usageError("%s is not one short line of text, in UTF-8 or UTF-16", quoted(path))
 	}
 	return secret, nil
 }
 
+// openInput opens a file, or stdin for "-", which closing leaves open.
+func openInput(path string) (io.ReadCloser, error) {
+	if path == "-" {
+		return io.NopCloser(os.Stdin), nil
+	}
+	return os.Open(path)
+}
+
 // readInput reads a file, or stdin for "-", up to one byte past a limit.
 func readInput(path string, limit int64) ([]byte, error) {
-	file := os.Stdin
-	if path != "-" {
-		var err error
-		if file, err = os.Open(path); err != nil {
-			return nil, err
-		}
-		defer file.Close()
+	file, err := openInput(path)
+	if err != nil {
+		return nil, err
 	}
+	defer file.Close()
 	return io.ReadAll(io.LimitReader(file, limit+1))
 }
 

@@ -101,12 +101,9 @@ func Pin(certificate *x509.Certificate) string {
 func ClientConfig(name, pin, authorityFile string) (*tls.Config, error) {
 	var authorities *x509.CertPool
 	if authorityFile != "" {
-		text, err := os.ReadFile(authorityFile)
-		if err != nil {
+		var err error
+		if authorities, err = config.ReadAuthorities(authorityFile); err != nil {
 			return nil, err
-		}
-		if authorities = x509.NewCertPool(); !authorities.AppendCertsFromPEM(text) {
-			return nil, fmt.Errorf("%s holds no certificate in PEM", authorityFile)
 		}
 	}
 	verify := func(connection tls.ConnectionState) error {
