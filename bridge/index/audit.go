@@ -15,13 +15,17 @@ const auditPauseMax = 5 * time.Second
 
 // Module returns the module with which a daemon watches its indexes between backups. It starts a transfer for an index
 // that is owed a snapshot, or that somebody has deleted, replaced or emptied.
-func (b *Bridge) Module() module.Module { return &auditor{bridge: b, due: map[string]time.Time{}} }
+func (b *Bridge) Module() module.Module {
+	return &auditor{bridge: b, due: map[string]time.Time{}, answers: map[string]bool{}}
+}
 
 type auditor struct {
 	module.Base
 	bridge *Bridge
 	host   module.Host
 	due    map[string]time.Time // by feed
+	// answers says, by feed, that the server has answered ever since its waiting transfer was last hurried.
+	answers map[string]bool
 
 	running context.Context
 	stop    context.CancelFunc
@@ -50,12 +54,19 @@ func (a *auditor) Receive(context.Context, module.Message) {
 	for _, feed := range a.bridge.settings.Feeds() {
 		every := time.Duration(feed.Index.CheckEvery)
 		pause = min(pause, every)
-		if wait := a.due[feed.id()].Sub(clock.Now()); wait > 0 && wait <= every || down[feed.Index.Name] {
+		if down[feed.Index.Name] {
+			delete(a.answers, feed.id())
+			continue
+		}
+		if wait := a.due[feed.id()].Sub(clock.Now()); wait > 0 && wait <= every {
 			continue
 		}
 		a.due[feed.id()] = clock.Now().Add(every)
 		// A transfer would only wait for the same reason, and the next backup's will say what that is.
-		down[feed.Index.Name] = a.audit(a.running, feed) != nil
+		if a.audit(a.running, feed) != nil {
+			down[feed.Index.Name] = true
+			delete(a.answers, feed.id())
+		}
 	}
 	_, _ = a.host.After(pause, module.Message{}) // fails only once the host has terminated
 }
@@ -73,10 +84,11 @@ func (a *auditor) audit(ctx context.Context, feed Feed) error {
 	active, underWay := overview.Active[projections.Subject{Kind: Kind, Dataset: feed.Dataset}]
 	switch {
 	case underWay && active.Status == projections.Waiting:
-		// A server that is back need not wait for the end of a long back-off.
-		if err := b.Probe(ctx, feed); err != nil {
+		// A server that is back need not wait for the end of a long back-off. One that answers and still refuses must.
+		if err := b.Probe(ctx, feed); err != nil || a.answers[feed.id()] {
 			return err
 		}
+		a.answers[feed.id()] = true
 		_, err := b.Hurry(ctx, feed.Dataset)
 		return err
 	case underWay:
@@ -90,6 +102,9 @@ func (a *auditor) audit(ctx context.Context, feed Feed) error {
 	// The count may be of a transfer that began just now.
 	if now, err := b.State(ctx, feed); err != nil || now.Version != state.Version {
 		return err
+	}
+	if newest, _ := b.newest(feed); newest == nil {
+		return nil // there is nothing to refill it from
 	}
 	return b.wake(ctx, feed.Dataset, Check)
 }

@@ -3,6 +3,7 @@ package index
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -28,10 +29,16 @@ type Feed struct {
 
 func (f Feed) id() string { return job.DerivedID(f.Dataset, f.Index.Name) }
 
+// StreamOf returns the stream of a dataset's feed into an index.
+func StreamOf(dataset, index string) string {
+	return events.FeedStreamPrefix + Feed{Dataset: dataset, Index: config.Index{Name: index}}.id()
+}
+
 // Settings say which datasets have an index.
 type Settings interface {
 	Feed(dataset string) (Feed, bool)
 	Feeds() []Feed
+	Indexes() []config.Index
 }
 
 // Bridge is the feeds of one host. It is safe for concurrent use.
@@ -92,20 +99,39 @@ func (b *Bridge) Checkpoint(ctx context.Context, dataset string) error {
 func (b *Bridge) recordNewest(ctx context.Context, feed Feed, again bool) (State, error) {
 	b.recording.Lock()
 	defer b.recording.Unlock()
-	var newest *snapshot.Snapshot
-	opened, err := b.space.Open(feed.Store)
-	if err == nil {
-		newest, err = snapshot.NewestIntact(opened, feed.Dataset)
-	}
-	if errors.Is(err, store.ErrNoStore) || err == nil && newest == nil {
-		return b.State(ctx, feed)
-	}
+	newest, err := b.newest(feed)
 	if err != nil {
 		return State{}, err
+	}
+	if newest == nil {
+		return b.State(ctx, feed)
 	}
 	return b.feeds.Ask(ctx, feed.id(), Record{
 		Dataset: feed.Dataset, Index: feed.Index.Name, DatasetID: newest.DatasetID.String(),
 		Snapshot: newest.Number, KeepApart: feed.Index.HistoryIndexName != "", Again: again,
+	})
+}
+
+// newest returns nil for a dataset that has no snapshot.
+func (b *Bridge) newest(feed Feed) (*snapshot.Snapshot, error) {
+	opened, err := b.space.Open(feed.Store)
+	if errors.Is(err, store.ErrNoStore) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return snapshot.NewestIntact(opened, feed.Dataset)
+}
+
+// isAwaited says whether a transfer that a person has asked for is queued.
+func (b *Bridge) isAwaited(dataset string) bool {
+	// If the queue cannot be read, the next attempt looks again.
+	page, _ := b.Engine.List(projections.Filter{Kind: Kind, Dataset: dataset, Statuses: []projections.Status{projections.Queued}})
+	return slices.ContainsFunc(page.Jobs, func(queued projections.Summary) bool {
+		found, _ := b.Engine.Get(queued.ID)
+		asked, _ := job.Decode[workspace.Asked](found)
+		return asked.Digest != ""
 	})
 }
 
@@ -123,17 +149,23 @@ func (b *Bridge) Hurry(ctx context.Context, dataset string) (found bool, err err
 	if err != nil || len(page.Jobs) == 0 {
 		return false, err
 	}
+	if page.Jobs[0].Status == projections.Queued {
+		return true, b.Engine.Claim(page.Jobs[0].ID)
+	}
 	if err = b.Engine.Retry(ctx, page.Jobs[0].ID); errors.Is(err, job.ErrRefused) || errors.Is(err, queue.ErrStopped) {
 		err = nil // it has begun meanwhile, or will under the next host
 	}
 	return true, err
 }
 
-// Submit queues a transfer, under an id if that is not empty.
+// Submit queues a transfer, under an id if that is not empty, and hurries the one that it is behind.
 func (b *Bridge) Submit(ctx context.Context, id string, transfer Job) error {
 	data, err := job.Encode(transfer)
 	if err == nil {
 		_, err = b.Engine.Submit(ctx, queue.Request{ID: id, Kind: Kind, Dataset: transfer.Dataset, Key: Kind + "/" + transfer.Dataset, Data: data})
+	}
+	if err == nil {
+		_, err = b.Hurry(ctx, transfer.Dataset)
 	}
 	return err
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/holdfast/holdfast/actors/workspace"
 	"github.com/holdfast/holdfast/bridge/elastic"
 	"github.com/holdfast/holdfast/storage/changelist"
 	"github.com/holdfast/holdfast/storage/snapshot"
@@ -14,7 +13,7 @@ import (
 )
 
 // sendChanges sends what is left of the checkpoint's changelist. One that cannot be made leaves the index in doubt.
-func (t *transfer) sendChanges(ctx context.Context, to workspace.Reading) error {
+func (t *transfer) sendChanges(ctx context.Context, to *snapshot.Snapshot) error {
 	if t.state.Indexed == 0 {
 		t.meter.Expect(to.Top.Totals.Entries(), 0)
 	}
@@ -34,17 +33,17 @@ func (t *transfer) sendChanges(ctx context.Context, to workspace.Reading) error 
 }
 
 // eachChange passes over the changes that were acknowledged before. A changelist is always in the same order.
-func (t *transfer) eachChange(ctx context.Context, to workspace.Reading, skip uint64, out *pump) error {
+func (t *transfer) eachChange(ctx context.Context, to *snapshot.Snapshot, skip uint64, out *pump) error {
 	var from *tree.Entry
 	if t.state.Indexed != 0 {
-		loaded, err := snapshot.Load(to.Store(), t.Dataset, t.state.Indexed)
+		loaded, err := snapshot.Load(t.objects.store, t.Dataset, t.state.Indexed)
 		if err != nil {
 			return err
 		}
 		from = &loaded.Top
 	}
 	name, taken := to.Name(), elastic.Date(tree.Time{Seconds: to.Time.Unix(), Nanoseconds: uint32(to.Time.Nanosecond())})
-	return changelist.EachPath(ctx, to.Reader, from, &to.Top, t.space.Scratch(), func(change changelist.Change) error {
+	return changelist.EachPath(ctx, &t.objects, from, &to.Top, t.space.Scratch(), func(change changelist.Change) error {
 		if skip > 0 {
 			skip--
 			return nil

@@ -116,6 +116,10 @@ type Release struct {
 	Compared *Rejects
 }
 
+// Forget reports that the index no longer has any of the dataset's documents.
+type Forget struct{ Dataset, Index string }
+
+func (Forget) isMessage()   {}
 func (Record) isMessage()   {}
 func (Begin) isMessage()    {}
 func (Progress) isMessage() {}
@@ -146,6 +150,8 @@ func Decide(s State, message Message, now time.Time) Decision {
 		return ofAttempt(s, m.Version, &events.CheckpointReleased{
 			Snapshot: s.Current, IndexID: m.IndexID, Documents: m.Documents, Rejected: rejects.Rejected, Rejections: rejects.Rejections,
 		})
+	case Forget:
+		return decided(&events.FeedReset{Dataset: m.Dataset, Index: m.Index, Version: s.Version})
 	default:
 		return Decision{}
 	}

@@ -61,6 +61,7 @@ func (t *transfer) pump(ctx context.Context, produce func(*pump) error, acknowle
 	defer cancel()
 
 	produced := produce(p)
+	t.objects.letGo()
 	if p.failure == nil && produced == nil && p.filling.Size() > 0 {
 		p.dispatch()
 	}
@@ -104,11 +105,26 @@ func (p *pump) dispatch() {
 	})
 }
 
+// await waits for a batch to be sent, and does not let the server decide how long the store stays locked.
+func (p *pump) await(b *batch) error {
+	if len(b.sent) == 0 && p.objects.reader != nil {
+		elapsed, stop := p.runtime.After(p.objects.holdLeft())
+		defer stop()
+		select {
+		case err := <-b.sent:
+			return err
+		case <-elapsed:
+			p.objects.letGo()
+		}
+	}
+	return <-b.sent
+}
+
 // collect waits for the oldest batch, acknowledges it, and returns it empty.
 func (p *pump) collect() *batch {
 	b := p.inFlight[0]
 	p.inFlight = p.inFlight[1:]
-	if p.failure = <-b.sent; p.failure != nil {
+	if p.failure = p.await(b); p.failure != nil {
 		return b
 	}
 	done := acknowledged{units: b.units, Rejects: Rejects{Rejected: uint64(len(b.outcome.Rejected))}, superseded: b.outcome.Superseded > 0}

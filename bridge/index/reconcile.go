@@ -3,10 +3,12 @@ package index
 import (
 	"context"
 	"encoding/binary"
+	"errors"
+	"fmt"
 
-	"github.com/holdfast/holdfast/actors/workspace"
 	"github.com/holdfast/holdfast/bridge/elastic"
 	"github.com/holdfast/holdfast/storage/changelist"
+	"github.com/holdfast/holdfast/storage/snapshot"
 	"github.com/holdfast/holdfast/storage/spill"
 	"github.com/holdfast/holdfast/storage/tree"
 )
@@ -14,10 +16,12 @@ import (
 // accounted takes the place of a document's row once the snapshot has shown its path.
 const accounted = ""
 
+var errUnsettled = errors.New("something else is writing the dataset's documents, such as another host of the same name")
+
 // reconcile makes the index equal to a snapshot, whatever it holds. It reads all of the dataset's documents, writes
 // those that are missing or differ, or with rewrite all, and last deletes those that the snapshot does not have. If it is
 // cut off, the next one finds less to do.
-func (t *transfer) reconcile(ctx context.Context, to workspace.Reading, rewrite bool, released *Release) error {
+func (t *transfer) reconcile(ctx context.Context, to *snapshot.Snapshot, rewrite bool, released *Release) error {
 	// A row is a document's version and the digest of its facts, by its id.
 	found := spill.New(t.space.Scratch())
 	defer found.Close()
@@ -27,7 +31,8 @@ func (t *transfer) reconcile(ctx context.Context, to workspace.Reading, rewrite 
 		return err
 	}
 	released.Compared = &Rejects{}
-	return t.pump(ctx, func(out *pump) error {
+	superseded := false
+	err := t.pump(ctx, func(out *pump) error {
 		if err := t.writeWhatDiffers(ctx, to, found, rewrite, out); err != nil {
 			return err
 		}
@@ -40,14 +45,22 @@ func (t *transfer) reconcile(ctx context.Context, to workspace.Reading, rewrite 
 			return out.endUnit()
 		})
 	}, func(done acknowledged) error {
-		*released.Compared = released.Compared.plus(done.Rejects)
+		*released.Compared, superseded = released.Compared.plus(done.Rejects), superseded || done.superseded
 		return nil
 	})
+	if err == nil {
+		err = t.count(ctx, released)
+	}
+	// To release a wrong count would make it the one that audits expect.
+	if entries := to.Top.Totals.Entries(); err == nil && (superseded || !addsUp(released.Documents, released.Compared.Rejected, entries)) {
+		return fmt.Errorf("after mending, %d documents stand for %d entries: %w", released.Documents, entries, errUnsettled)
+	}
+	return err
 }
 
-func (t *transfer) writeWhatDiffers(ctx context.Context, to workspace.Reading, found *spill.Table, rewrite bool, out *pump) error {
+func (t *transfer) writeWhatDiffers(ctx context.Context, to *snapshot.Snapshot, found *spill.Table, rewrite bool, out *pump) error {
 	name := to.Name()
-	return tree.Walk(to.Reader, nil, &to.Top, func(at *tree.Path, entry *tree.Entry) error {
+	return tree.Walk(&t.objects, nil, &to.Top, func(at *tree.Path, entry *tree.Entry) error {
 		path := at.String()
 		document := elastic.Document{Facts: t.scope.Facts(path, entry, t.owners), Snapshot: name, Change: string(changelist.Added)}
 		id := t.scope.ID(path, "")

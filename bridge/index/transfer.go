@@ -29,6 +29,8 @@ const (
 	Check Mode = "check"
 	// Rebuild writes every document again. It does so in place, so that searchers miss nothing meanwhile.
 	Rebuild Mode = "rebuild"
+	// Remove is apart from the others: it deletes the documents of a dataset that has been purged.
+	Remove Mode = "remove"
 )
 
 // Job is what a transfer remembers. How far it has got is the feed's to remember.
@@ -57,33 +59,48 @@ func (b *Bridge) Workflow() job.Workflow[Job] {
 
 func (b *Bridge) transferStep(ctx context.Context, run *job.Run, j *Job) error {
 	feed, indexed := b.settings.Feed(j.Dataset)
-	if !indexed {
+	switch {
+	case !indexed && j.Mode == Remove:
+		return b.removeStep(ctx, run, j)
+	case !indexed:
 		run.Message(slog.LevelInfo, "the dataset no longer has an index")
 		return nil
+	case j.Mode == Remove:
+		j.Mode = Check // the dataset is back, and its old documents are strays
 	}
-	t := &transfer{Bridge: b, Feed: feed, job: j, run: run, scope: b.scope(feed), owners: owner.NewNames(), meter: workspace.Meter(run)}
-	err := t.drain(ctx)
-	if err == nil {
-		return nil
+	err := b.newTransfer(feed, run, j).drain(ctx)
+	if err == nil || ctx.Err() != nil {
+		return err
 	}
-	if err = fmt.Errorf("index %q: %w", feed.Index.Name, err); j.Digest != "" {
+	switch err = fmt.Errorf("index %q: %w", feed.Index.Name, err); {
+	case j.Digest != "":
 		// The checkpoints are still owed.
-		return errors.Join(err, b.wake(context.WithoutCancel(ctx), j.Dataset, Changes))
+		return errors.Join(err, b.wake(ctx, j.Dataset, Changes))
+	case b.isAwaited(j.Dataset):
+		// To wait would keep a person waiting too, for as long as the fault lasts.
+		run.Message(slog.LevelWarn, "left to the check that is next: "+err.Error())
+		return nil
+	default:
+		return job.Wait(err.Error())
 	}
-	return job.Wait(err.Error())
+}
+
+func (b *Bridge) newTransfer(feed Feed, run *job.Run, j *Job) *transfer {
+	return &transfer{Bridge: b, Feed: feed, job: j, run: run, scope: b.scope(feed), owners: owner.NewNames(), meter: workspace.Meter(run)}
 }
 
 // transfer is one attempt at a feed's checkpoints.
 type transfer struct {
 	*Bridge
 	Feed
-	job    *Job
-	run    *job.Run
-	scope  elastic.Scope
-	owners *owner.Names
-	meter  *meter.Meter
-	server *elastic.Client
-	state  State
+	job     *Job
+	run     *job.Run
+	scope   elastic.Scope
+	owners  *owner.Names
+	meter   *meter.Meter
+	server  *elastic.Client
+	state   State
+	objects objects
 }
 
 func (t *transfer) tell(ctx context.Context, message Message) error {
@@ -107,6 +124,10 @@ func (t *transfer) drain(ctx context.Context) (err error) {
 		if err := t.checkpoint(ctx); err != nil {
 			return err
 		}
+		// A snapshot that has been taken meanwhile pins the one just sent, which its changelist starts from.
+		if t.state, err = t.recordNewest(ctx, t.Feed, false); err != nil {
+			return err
+		}
 		t.space.ApplyKeep(ctx, t.run, t.Store, t.Keeping) // to what only the checkpoint was keeping
 	}
 	return nil
@@ -124,16 +145,20 @@ func (t *transfer) checkpoint(ctx context.Context) error {
 	if err := t.tell(ctx, Begin{}); err != nil {
 		return err
 	}
-	to, err := t.space.Read(ctx, t.Store, store.SnapshotName(t.Dataset, t.state.Current))
+	opened, err := t.space.Open(t.Store)
+	if err != nil {
+		return err
+	}
+	t.objects = objects{ctx: ctx, store: opened, now: t.runtime.Clock.Now}
+	to, err := snapshot.Load(opened, t.Dataset, t.state.Current)
 	if err == nil {
-		defer to.Close()
 		if err = t.sendChanges(ctx, to); err == nil {
 			err = t.settle(ctx, to, indexID)
 		}
 	}
-	if isLost(err) && len(t.state.Pending) > 0 {
+	if (isLost(err) || errors.Is(err, errUnsettled)) && len(t.state.Pending) > 0 {
 		// A later snapshot will do. With no id for the index, its checkpoint compares every document.
-		t.run.Message(slog.LevelWarn, fmt.Sprintf("passing over a snapshot that cannot be read: %v", err))
+		t.run.Message(slog.LevelWarn, fmt.Sprintf("passing over %s: %v", store.SnapshotName(t.Dataset, t.state.Current), err))
 		return t.tell(ctx, Release{Version: t.state.Version})
 	}
 	return err
@@ -144,7 +169,7 @@ func isLost(err error) bool {
 }
 
 // settle releases a checkpoint whose changes have been sent, after mending the index if anything about it is odd.
-func (t *transfer) settle(ctx context.Context, to workspace.Reading, indexID string) error {
+func (t *transfer) settle(ctx context.Context, to *snapshot.Snapshot, indexID string) error {
 	released := Release{Version: t.state.Version, IndexID: indexID}
 	if err := t.count(ctx, &released); err != nil {
 		return err
@@ -157,10 +182,11 @@ func (t *transfer) settle(ctx context.Context, to workspace.Reading, indexID str
 		if why != "" {
 			t.run.Message(slog.LevelInfo, why+", so every document is compared with "+to.Name())
 		}
-		if err := t.reconcile(ctx, to, mode == Rebuild, &released); err != nil {
+		// An index that is half mended can have the right count, so the doubt must outlast this attempt.
+		if err := t.tell(ctx, Progress{Version: t.state.Version, Acknowledged: t.state.Acknowledged, InDoubt: true}); err != nil {
 			return err
 		}
-		if err := t.count(ctx, &released); err != nil {
+		if err := t.reconcile(ctx, to, mode == Rebuild, &released); err != nil {
 			return err
 		}
 	}
@@ -188,14 +214,19 @@ func (t *transfer) count(ctx context.Context, released *Release) error {
 	return err
 }
 
+// addsUp allows for a rejected document being either missing or out of date.
+func addsUp(documents, rejected, entries uint64) bool {
+	return documents <= entries && entries-documents <= rejected
+}
+
 // doubt returns why the changelist may not have been enough, or "".
-func (t *transfer) doubt(to workspace.Reading, now Release) string {
+func (t *transfer) doubt(to *snapshot.Snapshot, now Release) string {
 	switch entries := to.Top.Totals.Entries(); {
 	case t.state.InDoubt:
-		return "the changelist could not be applied as it is"
+		return "the changelist alone may not be enough"
 	case t.state.Indexed != 0 && t.state.IndexID != now.IndexID:
 		return "the index is not the one that was last written to"
-	case now.Documents > entries || entries-now.Documents > t.state.Rejected:
+	case !addsUp(now.Documents, t.state.Rejected, entries):
 		return fmt.Sprintf("the index has %d documents and not %d", now.Documents, entries)
 	default:
 		return ""

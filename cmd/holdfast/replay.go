@@ -104,6 +104,10 @@ func (a *app) printReplayed(replayed []api.Replayed) error {
 		return emitTable(a, replayed, []string{"MODULE", "RUN", "PHASE"}, func(r api.Replayed) []string {
 			return []string{strings.TrimPrefix(string(r.Stream), events.ModuleStreamPrefix), fmt.Sprint(r.Module.Run), r.Module.Phase}
 		})
+	case first.Feed != nil:
+		return emitTable(a, replayed, []string{"DATASET", "INDEX", "HAS", "DOCUMENTS", "CHECKPOINTS", "REJECTED"}, func(r api.Replayed) []string {
+			return []string{r.Feed.Dataset, r.Feed.Index, cmp.Or(r.Feed.Snapshot, "-"), number(r.Feed.Documents), fmt.Sprint(len(r.Feed.Checkpoints)), number(r.Feed.Rejected)}
+		})
 	case first.Schedule != nil:
 		return emitTable(a, replayed, []string{"STREAM", "RUNS", "PAUSED", "COUNTING FROM"}, func(r api.Replayed) []string {
 			return []string{string(r.Stream), number(r.Schedule.Runs), fmt.Sprint(r.Schedule.Paused), localTime(r.Schedule.From)}

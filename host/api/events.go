@@ -42,6 +42,7 @@ type Replayed struct {
 	Detail   *JobDetail     `json:"detail,omitempty"`
 	Module   *ModuleState   `json:"module,omitempty"`
 	Schedule *ScheduleState `json:"schedule,omitempty"`
+	Feed     *IndexStatus   `json:"feed,omitempty"`
 	Entries  []LedgerEntry  `json:"entries,omitempty"`
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/holdfast/holdfast/actors/module"
 	"github.com/holdfast/holdfast/actors/schedule"
+	"github.com/holdfast/holdfast/bridge/index"
 	"github.com/holdfast/holdfast/events"
 	"github.com/holdfast/holdfast/projections"
 )
@@ -18,10 +19,17 @@ type Entity struct {
 	Job        *projections.Job
 	Module     *module.State
 	Schedule   *schedule.State
+	Feed       *Feed
 	Access     *projections.Access
 	Repository *projections.Repository
 	// Records are the latest events of any other stream.
 	Records []events.Event
+}
+
+// Feed is a feed's state, with the names that its stream has only a digest of.
+type Feed struct {
+	Dataset, Index string
+	index.State
 }
 
 // recordsMax bounds an Entity's Records.
@@ -33,6 +41,11 @@ func StreamOf(name string) string {
 		// A schedule's id is a digest, which nobody knows by heart.
 		if kind, dataset, _ := strings.Cut(subject, " "); strings.Trim(kind, "0123456789abcdef") != "" {
 			return schedule.StreamOf(projections.Subject{Kind: kind, Dataset: dataset})
+		}
+	}
+	if feed, isFeed := strings.CutPrefix(name, events.FeedStreamPrefix); isFeed {
+		if to, dataset, named := strings.Cut(feed, " "); named {
+			return index.StreamOf(dataset, to)
 		}
 	}
 	if !strings.Contains(name, "/") {
@@ -53,6 +66,12 @@ func (e *Entity) apply(event events.Event) {
 		e.Module = new(module.Evolve(*cmp.Or(e.Module, new(module.State)), event))
 	case strings.HasPrefix(e.Stream, events.ScheduleStreamPrefix):
 		e.Schedule = new(schedule.Evolve(*cmp.Or(e.Schedule, new(schedule.State)), event))
+	case strings.HasPrefix(e.Stream, events.FeedStreamPrefix):
+		e.Feed = cmp.Or(e.Feed, new(Feed))
+		if reset, named := event.Payload.(*events.FeedReset); named {
+			e.Feed.Dataset, e.Feed.Index = reset.Dataset, reset.Index
+		}
+		e.Feed.State = index.Evolve(e.Feed.State, event)
 	case e.Stream == events.AccessStream:
 		e.Access = cmp.Or(e.Access, projections.NewAccess())
 		e.Access.Apply(event)

@@ -1,6 +1,12 @@
 package repository
 
-import "github.com/holdfast/holdfast/bridge/index"
+import (
+	"github.com/holdfast/holdfast/bridge/index"
+	"github.com/holdfast/holdfast/config"
+)
+
+// Indexes implements index.Settings.
+func (r *Repository) Indexes() []config.Index { return r.Current().Config.Indexes }
 
 // Feed implements index.Settings.
 func (r *Repository) Feed(dataset string) (index.Feed, bool) { return r.Current().feed(dataset) }

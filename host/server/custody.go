@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -142,5 +143,5 @@ func (s *Server) purge(ctx context.Context, in *datasetPath) (api.PruneResult, e
 	for _, number := range dataset.Numbers {
 		result.Decisions = append(result.Decisions, api.Decision{Snapshot: store.SnapshotName(dataset.Name, number), Action: "remove", Reason: "purged"})
 	}
-	return result, s.Reclaim(ctx, s.location())
+	return result, errors.Join(s.Index.Purge(ctx, dataset.Name), s.Reclaim(ctx, s.location()))
 }

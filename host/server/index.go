@@ -25,7 +25,8 @@ func (s *Server) indexStatuses(ctx context.Context, overview projections.Overvie
 		if err != nil {
 			return nil, err
 		}
-		status := describeFeed(feed, state)
+		status := describeFeed(feed.Dataset, feed.Index.Name, state)
+		status.IndexName = feed.Index.IndexName
 		if state.Owes() {
 			status.LagSeconds = max(s.Workspace.Now().Sub(state.OwedSince).Seconds(), 0)
 		}
@@ -38,22 +39,22 @@ func (s *Server) indexStatuses(ctx context.Context, overview projections.Overvie
 	return statuses, nil
 }
 
-func describeFeed(feed index.Feed, state index.State) api.IndexStatus {
+func describeFeed(dataset, to string, state index.State) api.IndexStatus {
 	name := func(number uint64) string {
 		if number == 0 {
 			return ""
 		}
-		return store.SnapshotName(feed.Dataset, number)
+		return store.SnapshotName(dataset, number)
 	}
 	status := api.IndexStatus{
-		Dataset: feed.Dataset, Index: feed.Index.Name, IndexName: feed.Index.IndexName, Snapshot: name(state.Indexed),
+		Dataset: dataset, Index: to, Snapshot: name(state.Indexed),
 		Documents: state.Documents, Rejected: state.Rejected, Checkpoints: []api.Checkpoint{},
 	}
 	from, acknowledged := state.Indexed, state.Acknowledged
-	for _, to := range append([]uint64{state.Current}, state.Pending...) {
-		if to != 0 {
-			status.Checkpoints = append(status.Checkpoints, api.Checkpoint{From: name(from), To: name(to), Acknowledged: acknowledged})
-			from, acknowledged = to, 0
+	for _, next := range append([]uint64{state.Current}, state.Pending...) {
+		if next != 0 {
+			status.Checkpoints = append(status.Checkpoints, api.Checkpoint{From: name(from), To: name(next), Acknowledged: acknowledged})
+			from, acknowledged = next, 0
 		}
 	}
 	for _, rejection := range state.Rejections {
@@ -81,12 +82,9 @@ func (s *Server) startIndexCheck(ctx context.Context, in *submission[api.IndexRe
 		if !indexed {
 			return statusError{fmt.Errorf("no dataset %q has an index; give it one with the key index", dataset), http.StatusNotFound}
 		}
-		// The job would otherwise queue behind a transfer that is waiting for the server.
+		// A server that is down is no reason to leave a failed job behind.
 		if err := s.Index.Probe(ctx, feed); err != nil {
 			return statusError{fmt.Errorf("index %q: %w", feed.Index.Name, err), http.StatusBadGateway}
-		}
-		if _, err := s.Index.Hurry(ctx, dataset); err != nil {
-			return err
 		}
 		transfer := index.Job{Asked: asked, Dataset: dataset, Mode: index.Check}
 		if in.Body.Rebuild {

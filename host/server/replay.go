@@ -61,6 +61,8 @@ func describeEntity(e *replay.Entity, until uint64) api.Replayed {
 		out.Module = &api.ModuleState{Run: e.Module.Run, Phase: e.Module.Phase.String()}
 	case e.Schedule != nil:
 		out.Schedule = &api.ScheduleState{Runs: e.Schedule.Fired, Paused: e.Schedule.Paused, From: e.Schedule.From}
+	case e.Feed != nil:
+		out.Feed = new(describeFeed(e.Feed.Dataset, e.Feed.Index, e.Feed.State))
 	case e.Access != nil:
 		out.Entries = slices.Concat(ledgerEntries(e.Access.Users), ledgerEntries(e.Access.Roles), ledgerEntries(e.Access.Tokens))
 	case e.Repository != nil:
