@@ -88,6 +88,7 @@ func newHost(t *testing.T, s setup) *host {
 		}
 	}
 	var registry job.Registry
+	check(t, registry.Register(job.Workflow[data]{Kind: "send", Steps: []job.Step[data]{{Name: "send", Do: step("send")}}}))
 	check(t, registry.Register(job.Workflow[data]{Kind: "test", Version: s.version, Steps: []job.Step[data]{
 		{Name: "hold", Do: step("hold"), Undo: step("release")},
 		{Name: "copy", Do: step("copy")},
