@@ -22,6 +22,7 @@ var rows = []struct {
 	{"diff", (*bench).diffRow},
 	{"find", (*bench).findRow},
 	{"du", (*bench).duRow},
+	{"index", (*bench).indexRow},
 	{"prune", (*bench).pruneRow},
 	{"idle", (*bench).idleRow},
 	{"jobs", (*bench).jobsRow},
