@@ -78,7 +78,7 @@ func (j *Journal) await(pending *pendingAppend) error {
 	first := len(j.queue) == 1
 	j.mu.Unlock()
 	if !first {
-		<-pending.wake
+		j.waitFor(pending.wake)
 	}
 	if !pending.finished {
 		j.lead()

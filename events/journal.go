@@ -32,6 +32,9 @@ type Options struct {
 	ReadOnly bool
 	// Random is the source of a new journal's id.
 	Random io.Reader
+	// Await is how an append waits for the one that commits for it. It returns
+	// once turn is closed.
+	Await func(turn <-chan struct{})
 	// Log receives the database's background errors. Nil discards them.
 	Log *slog.Logger
 	// Backlog replaces BacklogDefault.
@@ -46,6 +49,7 @@ type Journal struct {
 	lock    *pebble.Lock
 	reserve *reserve
 	backlog uint64
+	waitFor func(<-chan struct{})
 
 	// head is the position of the last durable event. Pebble shows a batch to
 	// readers before it is synced, so every read stops here.
@@ -78,8 +82,11 @@ func Open(dir string, options Options) (*Journal, error) {
 	options.Random = cmp.Or(options.Random, rand.Reader)
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 
+	if options.Await == nil {
+		options.Await = func(turn <-chan struct{}) { <-turn }
+	}
 	j := &Journal{
-		dir: dir, backlog: cmp.Or(options.Backlog, BacklogDefault),
+		dir: dir, waitFor: options.Await, backlog: cmp.Or(options.Backlog, BacklogDefault),
 		versions: map[string]uint64{}, holds: map[string]uint64{}, pins: map[*Pin]struct{}{},
 	}
 	j.base.Store(new(Base))

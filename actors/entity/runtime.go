@@ -2,9 +2,11 @@ package entity
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"io"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -22,6 +24,11 @@ type Environment struct {
 	// Go runs a task later, never within the call: a turn of a mailbox, an
 	// effect, or a worker. A task may block until others have run.
 	Go func(task func())
+	// Await is how one task waits for another: it returns nil once ready is
+	// closed, or the cause when ctx ends first.
+	Await func(ctx context.Context, ready <-chan struct{}) error
+	// NewLock returns a lock that may be held while its holder waits.
+	NewLock func() RWLocker
 	// Log receives panics with their stacks. Nil discards them.
 	Log *slog.Logger
 }
@@ -32,6 +39,22 @@ type Clock interface {
 	// AfterFunc runs task as a task of its own after delay, unless stop is
 	// called first.
 	AfterFunc(delay time.Duration, task func()) (stop func() bool)
+}
+
+// An RWLocker behaves like a sync.RWMutex.
+type RWLocker interface {
+	sync.Locker
+	RLock()
+	RUnlock()
+}
+
+func await(ctx context.Context, ready <-chan struct{}) error {
+	select {
+	case <-ready:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 type systemClock struct{}
@@ -60,6 +83,12 @@ func NewRuntime(journal *events.Journal, environment Environment) *Runtime {
 	environment.Log = cmp.Or(environment.Log, silent)
 	if environment.Go == nil {
 		environment.Go = func(task func()) { go task() }
+	}
+	if environment.Await == nil {
+		environment.Await = await
+	}
+	if environment.NewLock == nil {
+		environment.NewLock = func() RWLocker { return new(sync.RWMutex) }
 	}
 	// protoactor would log the contents of messages, and panics without a stack.
 	system := actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return silent }))

@@ -82,7 +82,7 @@ func (s *Set[S, M, F]) send(ctx context.Context, id string, message M, complete 
 	s.runtime.system.Root.Send(cell.pid, &request[S, M]{
 		cell: cell, message: message, ctx: ctx, answer: answer, complete: complete,
 	})
-	<-answer.ready
+	_ = s.runtime.Await(context.Background(), answer.ready) // fails only if its context ends
 	return answer.state, answer.err
 }
 
@@ -118,10 +118,5 @@ func (s *Set[S, M, F]) Close(ctx context.Context) error {
 		}
 	}
 	s.mu.Unlock()
-	select {
-	case <-s.drained:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	return s.runtime.Await(ctx, s.drained)
 }

@@ -195,10 +195,8 @@ func (e *Engine) await(ctx context.Context, condition func() bool) error {
 		if met {
 			return nil
 		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := e.runtime.Await(ctx, changed); err != nil {
+			return err
 		}
 	}
 }
