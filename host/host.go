@@ -10,6 +10,7 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"net/http"
 	"runtime"
 	"slices"
 	"sync"
@@ -94,6 +95,7 @@ func Start(ctx context.Context, options Options) (*Host, error) {
 	h := &Host{options: options, started: time.Now(), refused: options.Refused}
 	h.server = &server.Server{Process: h, Journal: journal, Workspace: &workspace.Workspace{
 		HostName: options.Config.Host.Name, State: ownState(options.Config.State), Workers: fileWorkers(), Now: time.Now, Random: rand.Reader,
+		Sources: workspace.LocalSources{}, Custody: workspace.Custody{RWLocker: new(sync.RWMutex)},
 	}}
 	h.api = newAPIModule(h.server, options)
 	if err := h.start(ctx); err != nil {
@@ -144,8 +146,8 @@ func (h *Host) startModules(ctx context.Context, entities *entity.Runtime) (err 
 	var kinds job.Registry
 	recipients := func() []config.Notify { return h.settings().Notify }
 	if err := kinds.Register(
-		backup.Workflow(space), restore.Workflow(space), prune.Workflow(space), verify.Workflow(space), notify.Workflow(recipients, space.Now),
-		s.Index.Workflow(),
+		backup.Workflow(space), restore.Workflow(space), prune.Workflow(space), verify.Workflow(space),
+		notify.Workflow(recipients, space.Now, http.DefaultTransport), s.Index.Workflow(),
 	); err != nil {
 		return err
 	}

@@ -75,7 +75,7 @@ func (s steps) check(_ context.Context, run *job.Run, j *Job) error {
 	if run.Resumed && s.findOwnRecord(run, j) {
 		return nil
 	}
-	if _, err := scan.Check(j.Source, scan.Options{}); err != nil {
+	if err := s.Sources.Check(j.Source); err != nil {
 		return j.explain(err)
 	}
 	opened, err := s.OpenOrCreate(j.Store)
@@ -142,7 +142,7 @@ func (s steps) scan(ctx context.Context, run *job.Run, j *Job, opened *store.Sto
 	run.Message(slog.LevelInfo, fmt.Sprintf("backing up %s to %s", strings.Join(j.Source.Paths, " and "), opened))
 
 	began := s.Now()
-	record, err := scan.Scan(ctx, writer, j.Source, scan.Options{
+	record, err := s.Sources.Scan(ctx, writer, j.Source, scan.Options{
 		Previous: previous, Reread: j.Reread, AcceptVolume: j.AcceptVolume,
 		Skip: s.Own(j.Store), Scratch: s.Scratch(), Workers: s.Workers, Meter: workspace.Meter(run),
 		Notice: func(notice scan.Notice) {

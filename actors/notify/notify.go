@@ -59,7 +59,9 @@ func Key(recipient int) string { return fmt.Sprintf("notify/%d", recipient) }
 
 // Workflow tries until the notice is delivered or a day old. It looks the recipient up each time, so mending the
 // configuration lets the notices through that are waiting.
-func Workflow(recipients func() []config.Notify, now func() time.Time) job.Workflow[Job] {
+func Workflow(recipients func() []config.Notify, now func() time.Time, network http.RoundTripper) job.Workflow[Job] {
+	// A redirect is not followed: it would turn the POST into a GET, whose success means nothing.
+	webhooks := &http.Client{Transport: network, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	deliver := func(ctx context.Context, run *job.Run, j *Job) error {
 		all := recipients()
 		if j.Recipient >= len(all) {
@@ -69,7 +71,7 @@ func Workflow(recipients func() []config.Notify, now func() time.Time) job.Workf
 		ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 		defer cancel()
 		j.Notice.ID = run.JobID
-		err := send(ctx, all[j.Recipient], j.Notice)
+		err := send(ctx, webhooks, all[j.Recipient], j.Notice)
 		if err == nil {
 			return nil
 		}
@@ -81,7 +83,7 @@ func Workflow(recipients func() []config.Notify, now func() time.Time) job.Workf
 	return job.Workflow[Job]{Kind: Kind, Version: 1, Steps: []job.Step[Job]{{Name: "deliver", Do: deliver}}}
 }
 
-func send(ctx context.Context, to config.Notify, notice Notice) error {
+func send(ctx context.Context, webhooks *http.Client, to config.Notify, notice Notice) error {
 	body, err := json.Marshal(notice)
 	if err != nil {
 		return err
@@ -95,13 +97,10 @@ func send(ctx context.Context, to config.Notify, notice Notice) error {
 			return err
 		}
 	}
-	return post(ctx, cmp.Or(to.URL, strings.TrimSpace(fromFile)), body)
+	return post(ctx, webhooks, cmp.Or(to.URL, strings.TrimSpace(fromFile)), body)
 }
 
-// A redirect is not followed: it would turn the POST into a GET, whose success means nothing.
-var webhooks = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-
-func post(ctx context.Context, address string, body []byte) error {
+func post(ctx context.Context, webhooks *http.Client, address string, body []byte) error {
 	if err := config.CheckURL(address); err != nil {
 		return fmt.Errorf("its address %w", err)
 	}

@@ -180,7 +180,9 @@ func (s *Scheduler) Receive(ctx context.Context, _ module.Message) {
 		return
 	}
 	sleep, overview := sleepMax, sync.OnceValues(s.work.Overview)
-	for subject, timing := range s.work.Timings() {
+	timings := s.work.Timings()
+	for _, subject := range projections.Subjects(timings) {
+		timing := timings[subject]
 		pause, err := s.look(entity.WithCaller(ctx, s.Name()), subject, timing, overview)
 		if err != nil {
 			s.runtime.Log.Error("a scheduled job could not be started", "kind", subject.Kind, "dataset", subject.Dataset, "error", err)

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"sync"
 
+	"github.com/holdfast/holdfast/actors/entity"
 	"github.com/holdfast/holdfast/actors/job"
 	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/storage/retention"
@@ -27,7 +27,7 @@ type Custody struct {
 	IsCurrent func(Location, Keeping) bool
 
 	// Whoever forgets snapshots holds it for writing, and whoever gives one a reason to stay holds it for reading.
-	sync.RWMutex
+	entity.RWLocker
 }
 
 // Plan decides which of a dataset's snapshots stay.

@@ -11,10 +11,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
-
 	"github.com/holdfast/holdfast/actors/job"
 	"github.com/holdfast/holdfast/storage/meter"
+	"github.com/holdfast/holdfast/storage/scan"
 	"github.com/holdfast/holdfast/storage/snapshot"
 	"github.com/holdfast/holdfast/storage/store"
 )
@@ -29,14 +28,36 @@ type Workspace struct {
 
 	Now    func() time.Time
 	Random io.Reader
-	// Disk stands in for the file system under stores, if not nil.
-	Disk vfs.FS
+	// Backend returns where the files of a store live. Nil means its directory.
+	Backend func(Location) store.Backend
+	// Sources reads datasets.
+	Sources Sources
 
 	Custody Custody
 	// Reclaim sees to it that the space of forgotten snapshots is given back.
 	Reclaim func(context.Context, Location) error
 	// Checkpoint, if not nil, tells whatever follows a dataset that it has a new snapshot. It waits for no server.
 	Checkpoint func(ctx context.Context, dataset string) error
+}
+
+// Sources are the means to read a dataset's directories.
+type Sources interface {
+	Check(source scan.Source) error
+	Scan(ctx context.Context, into *store.Writer, source scan.Source, options scan.Options) (*store.Record, error)
+}
+
+// LocalSources are directories of this machine.
+type LocalSources struct{}
+
+// Check says why a source should not be read, if so.
+func (LocalSources) Check(source scan.Source) error {
+	_, err := scan.Check(source, scan.Options{})
+	return err
+}
+
+// Scan is scan.Scan.
+func (LocalSources) Scan(ctx context.Context, into *store.Writer, source scan.Source, options scan.Options) (*store.Record, error) {
+	return scan.Scan(ctx, into, source, options)
 }
 
 // Asked is part of the data of each job that a request can start.
@@ -107,7 +128,10 @@ func (w *Workspace) Own(at Location) []string {
 }
 
 func (w *Workspace) backend(at Location) store.Backend {
-	return store.Directory{Path: at.Path, MinFree: at.MinFree, FS: w.Disk}
+	if w.Backend != nil {
+		return w.Backend(at)
+	}
+	return store.Directory{Path: at.Path, MinFree: at.MinFree}
 }
 
 func (w *Workspace) options() store.Options {

@@ -39,7 +39,8 @@ func (m *Monitor) Announce(ctx context.Context) error {
 	if m.announced == nil {
 		m.announced = map[projections.Subject]string{}
 	}
-	for subject, streak := range overview.Streaks {
+	for _, subject := range projections.Subjects(overview.Streaks) {
+		streak := overview.Streaks[subject]
 		notice, occasion := noticeOf(settings.Host.Name, streak)
 		stale := m.Runtime.Clock.Now().Sub(notice.Time) > notify.Lifetime
 		if occasion == "" || occasion == m.announced[subject] || stale || !slices.Contains(unattended, subject.Kind) {
