@@ -45,9 +45,9 @@ type Scheduler struct {
 	cancelNext func()
 
 	// asking is held from a message to the keeping of its answer. An older answer kept last could leave a schedule paused.
-	asking sync.Mutex
+	asking sync.Locker
 	// running is held while RunNow looks for a job and, finding none, submits one.
-	running sync.Mutex
+	running sync.Locker
 
 	mu       sync.Mutex
 	stopping bool
@@ -58,6 +58,7 @@ type Scheduler struct {
 // New returns a host's scheduler. It starts nothing unless it is run as a module.
 func New(runtime *entity.Runtime, work Work) *Scheduler {
 	s := &Scheduler{runtime: runtime, work: work, states: map[string]State{}, subjects: map[string]projections.Subject{}}
+	s.asking, s.running = runtime.NewLock(), runtime.NewLock()
 	s.set = entity.NewSet(runtime, entity.Kind[State, Message, Start]{
 		StreamPrefix: events.ScheduleStreamPrefix, StateVersion: StateVersion, Decide: Decide, Evolve: Evolve, Perform: s.perform,
 	})
