@@ -54,6 +54,8 @@ type Result struct {
 	StoredBytes    uint64
 	// Held says that the guard has held the snapshot before.
 	Held bool
+	// HeldNumber is Parent, unless that was forgotten during the scan. A job of an older build has 0.
+	HeldNumber uint64
 	// Forgotten counts the snapshots that retention removed afterwards.
 	Forgotten int
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 
 	"github.com/dustin/go-humanize"
 
@@ -43,12 +44,31 @@ func (s steps) review(ctx context.Context, run *job.Run, j *Job, objects *store.
 	}
 	reason := fmt.Sprintf("the next backup found %s of its %s files removed or rewritten",
 		humanize.Comma(int64(counts.Displaced)), humanize.Comma(int64(before.Top.Totals.Files)))
-	if err := objects.Store().Hold(j.Dataset, store.Hold{Number: before.Number, Time: s.Now(), By: "guard", Reason: reason, Guard: true}); err != nil {
+	held, err := s.holdLatest(objects.Store(), j.Dataset, store.Hold{Number: before.Number, Time: s.Now(), By: "guard", Reason: reason, Guard: true})
+	if err != nil || held == 0 {
 		return err
 	}
-	j.Result.Held = true
-	run.Message(slog.LevelWarn, fmt.Sprintf("%s is held: %s; if that was meant, \"holdfast release\" it", before.Name(), reason))
+	j.Result.Held, j.Result.HeldNumber = true, held
+	run.Message(slog.LevelWarn, fmt.Sprintf("%s is held: %s; if that was meant, \"holdfast release\" it", store.SnapshotName(j.Dataset, held), reason))
 	return nil
+}
+
+// holdLatest holds a snapshot or, if that has been forgotten during the scan, the latest before it: some snapshot from
+// before the change must stay. It returns the number, which is 0 if there is none.
+func (s steps) holdLatest(in *store.Store, name string, hold store.Hold) (uint64, error) {
+	s.Custody.RLock()
+	defer s.Custody.RUnlock()
+	dataset, err := in.Dataset(name)
+	if err != nil {
+		return 0, err
+	}
+	for _, number := range slices.Backward(dataset.Numbers) {
+		if number <= hold.Number {
+			hold.Number = number
+			return number, in.Hold(name, hold)
+		}
+	}
+	return 0, nil
 }
 
 // reviewAdopted finds the result again of an attempt that was cut off after it had written the record.

@@ -184,7 +184,7 @@ func describeBackup(j projections.Job) (*api.BackupResult, *api.BackupSettings) 
 		MetadataOnly: source.MetadataOnly, Forgotten: made.Forgotten,
 	}
 	if made.Held {
-		result.Held = store.SnapshotName(data.Dataset, made.Parent)
+		result.Held = store.SnapshotName(data.Dataset, cmp.Or(made.HeldNumber, made.Parent))
 	}
 	return result, settings
 }
