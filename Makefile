@@ -7,7 +7,16 @@ VERSION  ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev
 TESTFLAGS  ?=
 BENCHFLAGS ?=
 
-.PHONY: build test lint fuzz bench install clean
+# See docs/testing.md.
+SEED     ?=
+SEEDS    ?= $(if $(SEED),1,0)
+SCENARIO ?=
+TRACE    ?=
+SOAK     ?= 4h
+JOBS     ?= 5000
+MUTANT   ?= *
+
+.PHONY: build test lint fuzz simulate soak mutants chaos bench install clean
 
 # Go's own stamp is left out: it fails the build where git distrusts the checkout.
 # gRPC's tracing uses templates, whose reflection would keep 8 MB of unused methods in the binary.
@@ -27,6 +36,22 @@ fuzz:
 		echo "$${file%/*}: $$target"; \
 		$(GO) test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) "$${file%/*}"; \
 	done
+
+SIMULATOR = $(GO) test ./simulations/simulator -v -count=1 -timeout=0
+
+simulate:
+	$(SIMULATOR) -run '$(if $(SCENARIO),TestScenarios,TestSeeds)' $(if $(SCENARIO),-scenario='$(SCENARIO)') \
+		-seed=$(or $(SEED),1) -seeds=$(SEEDS) $(if $(TRACE),-trace)
+
+# Each soak begins at a seed of its own, unless it is given one.
+soak:
+	$(SIMULATOR) -run TestSeeds -seed=$(or $(SEED),$(shell date +%s)000) -soak=$(SOAK)
+
+mutants:
+	$(GO) run ./simulations/mutants -only '$(MUTANT)'
+
+chaos:
+	HOLDFAST_TEST_REQUIRE_ALL=1 $(GO) test ./simulations/chaos -v -count=1 -timeout=2h -jobs=$(JOBS) -rounds=4
 
 bench: build
 	CGO_ENABLED=0 $(GO) run ./simulations/bench -holdfast bin/holdfast $(BENCHFLAGS)

@@ -8,6 +8,9 @@ import (
 	"time"
 )
 
+// echo begins a line of the trace that repeats one of the script.
+const echo = "> "
+
 // A verb is the first word of a line in a script.
 type verb struct {
 	name string
@@ -97,7 +100,7 @@ func (w *world) awaitLine(pattern *regexp.Regexp) {
 func (w *world) expectLines(want int, pattern *regexp.Regexp) {
 	got := 0
 	for _, line := range w.report.Trace {
-		if pattern.MatchString(line.Text) {
+		if !strings.HasPrefix(line.Text, echo) && pattern.MatchString(line.Text) {
 			got++
 		}
 	}
@@ -113,7 +116,7 @@ func (w *world) play(script string) {
 		if len(words) == 0 || strings.HasPrefix(words[0], "#") || w.failed() {
 			continue
 		}
-		w.note("> %s", strings.Join(words, " "))
+		w.note(echo+"%s", strings.Join(words, " "))
 		rest := &arguments{w, words[1:]}
 		if i := slices.IndexFunc(verbs, func(v verb) bool { return v.name == words[0] }); i < 0 {
 			w.violate("script: there is no verb %q", words[0])

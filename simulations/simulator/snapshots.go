@@ -150,7 +150,7 @@ func (s *snapshots) observe(event events.Event) {
 		s.violate("jobs %s and %s have both reported %s", other.job, t.id, taken.name())
 	}
 	text := fmt.Sprint("snapshot ", taken.name(), " is acknowledged")
-	if parent := s.find(store.SnapshotName(t.Dataset, data.Result.Parent)); data.Result.Held && parent != nil {
+	if parent := s.find(store.SnapshotName(t.Dataset, data.Result.HeldNumber)); data.Result.Held && parent != nil {
 		parent.held, text = true, text+", and the guard holds "+parent.name()
 	}
 	s.note("%s", text)

@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -31,7 +32,9 @@ type sources struct {
 	unmounted map[string]bool
 	// scanned is what each tree that was ever written must restore to.
 	scanned map[string]manifest
-	edits   int64
+	// nextScanTakes is 0 for a time that the seed chooses.
+	nextScanTakes time.Duration
+	edits         int64
 	// restless counts the scans to come before which a dataset is edited.
 	restless map[string]int
 }
@@ -72,6 +75,7 @@ func newSources(w *world) feature {
 				name: "rush", weight: 2, invent: w.someDataset,
 				do: func(a *arguments) { s.rush(a.dataset()) },
 			},
+			{name: "slow-scan", do: func(a *arguments) { s.nextScanTakes = a.duration() }},
 			{name: "write", do: func(a *arguments) { s.write(a.dataset(), a.word(), a.number()) }},
 			{
 				name: "unmount", weight: 1, fault: true,
@@ -146,7 +150,9 @@ func (r sourceReader) Scan(ctx context.Context, into *store.Writer, source scan.
 		r.edit(dataset)
 	}
 	files, lane := maps.Clone(r.files[dataset]), into.NewLane()
-	if !r.process.sleep(r.upTo(pick(r.world, time.Millisecond, 100*time.Millisecond, time.Minute/2))) || ctx.Err() != nil {
+	takes := cmp.Or(r.nextScanTakes, r.upTo(pick(r.world, time.Millisecond, 100*time.Millisecond, time.Minute/2)))
+	r.nextScanTakes = 0
+	if !r.process.sleep(takes) || ctx.Err() != nil {
 		return nil, context.Canceled
 	}
 	top, err := writeTree(lane, files)
