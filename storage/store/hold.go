@@ -78,6 +78,10 @@ func (s *Store) Forget(name string, numbers []uint64) error {
 	if err != nil {
 		return err
 	}
+	// A newer record that is the reason for this may not be durable yet, and a power cut could keep just the removals.
+	if err := s.backend.Sync(snapshotsDir + "/" + key); err != nil {
+		return err
+	}
 	for _, number := range numbers {
 		if err := s.checkNotHeld(name, number); err != nil {
 			return err
