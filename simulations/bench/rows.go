@@ -26,6 +26,7 @@ var rows = []struct {
 	{"prune", (*bench).pruneRow},
 	{"idle", (*bench).idleRow},
 	{"jobs", (*bench).jobsRow},
+	{"simulator", (*bench).simulatorRow},
 	// These run in this process, and come last because a child's peak RSS starts from its parent's.
 	{"journal", (*bench).journalRow},
 	{"start", (*bench).startRow},

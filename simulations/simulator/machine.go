@@ -26,6 +26,8 @@ type machine struct {
 	clockError         time.Duration
 	// slowness is the longest that an operation on a disk takes.
 	slowness time.Duration
+	// stall holds up one write, so that other work meets whatever that has left half done.
+	stall armedStall
 
 	armed *armedCrash
 	// startCrash is how many writes the next start gets to make while it opens the journal, if not 0.
@@ -38,6 +40,11 @@ type machine struct {
 type armedCrash struct {
 	writesLeft int
 	powerCut   bool
+}
+
+type armedStall struct {
+	writesLeft int
+	delay      time.Duration
 }
 
 const slownessNormal = 2 * time.Millisecond
@@ -73,6 +80,11 @@ func newMachine(w *world) feature {
 				},
 			},
 			{
+				name: "stall-write", weight: 6, fault: true,
+				invent: func() string { return fmt.Sprint(1+w.random.IntN(60), " ", w.someTime(2*time.Minute)) },
+				do:     func(a *arguments) { m.stall = armedStall{a.number(), a.duration()} },
+			},
+			{
 				name: "clock", weight: 1, fault: true,
 				invent: func() string {
 					return pick(w, "+", "-") + w.someTime(pick(w, 10*time.Second, 10*time.Minute, time.Hour))
@@ -80,7 +92,7 @@ func newMachine(w *world) feature {
 				do: func(a *arguments) { m.clockError += a.duration() },
 			},
 		},
-		heal: func() { m.armed, m.startCrash, m.slowness = nil, 0, slownessNormal },
+		heal: func() { m.armed, m.stall, m.startCrash, m.slowness = nil, armedStall{}, 0, slownessNormal },
 		owed: func() string {
 			if m.serving() == nil || m.process.ctx.Err() != nil || m.process.server.Journal.Refusal() != nil {
 				return "the host is not running"
@@ -152,6 +164,9 @@ func (m *machine) write(p *process) (alive bool) {
 			m.after(0, func() { m.crash(armed.powerCut) })
 			return p.block(context.Background(), func() bool { return false })
 		}
+	}
+	if m.stall.writesLeft--; m.stall.writesLeft == 0 {
+		return p.sleep(m.stall.delay)
 	}
 	return p.sleep(m.upTo(m.slowness))
 }

@@ -15,7 +15,9 @@ type network struct {
 	*world
 	lossPercent, repeatPercent int
 	delayMax                   time.Duration
-	partitionEnds              time.Duration
+	// quietFrom is when the last message that is under way has arrived.
+	quietFrom     time.Duration
+	partitionEnds time.Duration
 }
 
 const delayNormal = 5 * time.Millisecond
@@ -52,6 +54,7 @@ func (n *network) send(what string, arrive func()) {
 		n.note("network loses %s", what)
 		return
 	}
+	n.quietFrom = max(n.quietFrom, n.elapsed+2*n.delayMax+time.Second)
 	n.after(n.upTo(n.delayMax), arrive)
 	if n.percent(n.repeatPercent) {
 		n.note("network repeats %s", what)

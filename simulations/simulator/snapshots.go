@@ -55,7 +55,7 @@ func newSnapshots(w *world) feature {
 			if s.changed {
 				s.changed = false
 				s.audit("now", w.machine.storage.Copy())
-				s.audit("if the power were cut now", w.machine.storage.PowerCut(pick(w, 0, w.random.Uint64())))
+				s.audit("if the power were cut now", w.machine.storage.PowerCut(pick(w, 0, w.random.Uint64(), w.random.Uint64())))
 			}
 		},
 		conclude: func() {
