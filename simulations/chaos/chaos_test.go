@@ -43,14 +43,22 @@ func TestNothingAcknowledgedIsLost(t *testing.T) {
 	s.Must(t, "verify")
 }
 
-// cutPower stops the disk under the running daemon, and edits the sources while all is dark.
+// cutPower stops the disk under the running daemon.
 func (s *site) cutPower() {
 	s.disk.Shutdown()
+	s.killAll()
+	s.disk.Unmount()
+	s.disk.MountAgain()
+	s.startAgain()
+}
+
+func (s *site) killAll() {
 	s.Supervisor.Signal(syscall.SIGSTOP)         // or it would replace the host
 	_ = syscall.Kill(s.HostPID, syscall.SIGKILL) // it may have ended of the disk
 	s.Supervisor.Kill()
-	s.disk.Unmount()
-	s.disk.MountAgain()
+}
+
+func (s *site) startAgain() {
 	s.editSources()
 	s.Launch()
 	s.Await()
@@ -63,17 +71,16 @@ func (s *site) freeze() {
 	s.SignalHost(syscall.SIGCONT)
 }
 
-// fillDisk kills the host while the disk is full, so that the next has to start there.
+// fillDisk fills the disk under the running daemon, and then has another start there with new files to store.
 func (s *site) fillDisk() {
 	filler := s.disk.Fill()
+	s.killAll()
+	s.disk.Fill()
+	s.startAgain()
 	testbed.WaitFor(s.t, "a backup to meet the full disk", func() bool { return len(s.backups("failed")) > 0 || s.unfinished() == 0 })
-	s.SignalHost(syscall.SIGKILL)
-	s.Await()
+	s.killAll()
 	must(s.t, os.Remove(filler))
-	// A host whose journal has spent its reserve refuses work until it is replaced.
-	s.Stop()
-	s.Launch()
-	s.Await()
+	s.startAgain()
 }
 
 // holdStore keeps any backup from getting past its first lookup.

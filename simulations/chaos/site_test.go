@@ -29,6 +29,8 @@ type site struct {
 
 	queued    []string
 	snapshots map[string]taken // by job
+	// oldest is the version of the sources when each job was last seen not to have begun.
+	oldest map[string]int
 }
 
 // taken is a snapshot, and the latest version of the sources when it was acknowledged.
@@ -47,13 +49,13 @@ func must(t *testing.T, err error) {
 func dataset(i int) string { return fmt.Sprint("set", i%datasets) }
 
 func newSite(t *testing.T) *site {
-	s := &site{t: t, disk: testbed.Mount(t, testbed.Ext4, 96<<20+int64(*jobs)<<16), sources: t.TempDir(), snapshots: map[string]taken{}}
+	s := &site{t: t, disk: testbed.Mount(t, testbed.Ext4, 96<<20+int64(*jobs)<<16), sources: t.TempDir(), snapshots: map[string]taken{}, oldest: map[string]int{}}
 	s.editSources()
-	config := "defaults: {schedule: never, guard: {disabled: true}}\nverify: {schedule: never}\ndatasets:\n"
+	config := []string{"defaults: {schedule: never, guard: {disabled: true}}", "verify: {schedule: never}", "datasets:"}
 	for i := range datasets {
-		config += fmt.Sprintf("- {name: %s, paths: [%s]}\n", dataset(i), filepath.Join(s.sources, dataset(i)))
+		config = append(config, fmt.Sprintf("- {name: %s, paths: [%s]}", dataset(i), filepath.Join(s.sources, dataset(i))))
 	}
-	s.Daemon = testbed.Holdfast{State: filepath.Join(s.disk.Dir, "state")}.Serve(t, config)
+	s.Daemon = testbed.Holdfast{State: filepath.Join(s.disk.Dir, "state")}.Serve(t, strings.Join(config, "\n"))
 	s.client = socketClient(s.State)
 	s.Must(t, "backup", t.TempDir(), "--name", "first") // which makes the store
 	return s
@@ -136,7 +138,9 @@ func (s *site) retryFailed() {
 func (s *site) requireRemembered() {
 	statuses, byJob := map[string]string{}, map[string]string{}
 	for _, j := range s.backups("queued,running,waiting,done,failed") {
-		statuses[j.Job] = j.Status
+		if statuses[j.Job] = j.Status; j.Started.IsZero() {
+			s.oldest[j.Job] = len(s.versions) - 1
+		}
 	}
 	listed, err := list[api.Snapshot](s.client, "/v1/snapshots?")
 	must(s.t, err)
@@ -172,9 +176,8 @@ func (s *site) restoreAll() {
 		text, err := os.ReadFile(filepath.Join(targets, id, "version"))
 		must(s.t, err)
 		version, err := strconv.Atoi(string(text))
-		// A record may be written just before a power cut, and acknowledged after it.
-		if was := s.snapshots[id]; err != nil || version > was.version || version < was.version-1 {
-			s.t.Fatalf("%s has version %q of the sources, and was acknowledged at version %d", was.name, text, was.version)
+		if was := s.snapshots[id]; err != nil || version > was.version || version < s.oldest[id] {
+			s.t.Fatalf("%s has version %q of the sources, and must have one from %d to %d", was.name, text, s.oldest[id], was.version)
 		}
 		trees.Require(s.t, s.versions[version][i%datasets], filepath.Join(targets, id))
 	}

@@ -89,7 +89,7 @@ func (p *process) serve(journal *events.Journal) (err error) {
 		return err
 	}
 	var kinds job.Registry
-	if s.Engine, err = queue.New(p.runtime, &kinds, queue.Options{Workers: workers}); err != nil {
+	if s.Engine, err = queue.New(p.runtime, &kinds, p.world.queueOptions); err != nil {
 		return err
 	}
 	s.Jobs, p.modules = s.Engine, []module.Module{s.Engine.Module()}
@@ -116,11 +116,11 @@ func (p *process) serve(journal *events.Journal) (err error) {
 }
 
 func (w *world) settings() (*config.Config, error) {
-	text := "host: {name: simulated}\nstore: " + storeDir + "\n"
+	text := []byte("host: {name: simulated}\nstore: " + storeDir + "\n")
 	for _, f := range w.features {
-		text += f.settings
+		text = append(text, f.settings...)
 	}
-	return config.LoadText(config.Flags{State: "/simulated/state"}, "/simulated/holdfast.yaml", []byte(text))
+	return config.LoadText(config.Flags{State: "/simulated/state"}, "/simulated/holdfast.yaml", text)
 }
 
 // Describe implements server.Process.

@@ -165,11 +165,11 @@ func (panicLog) Enabled(_ context.Context, level slog.Level) bool { return level
 
 func (l panicLog) Handle(_ context.Context, record slog.Record) error {
 	if l.process.alive() && strings.HasSuffix(record.Message, "panicked") {
-		text := record.Message
+		lines := []string{record.Message}
 		for attribute := range record.Attrs {
-			text += "\n" + attribute.String()
+			lines = append(lines, attribute.String())
 		}
-		l.process.world.violate("%s", text)
+		l.process.world.violate("%s", strings.Join(lines, "\n"))
 	}
 	return nil
 }

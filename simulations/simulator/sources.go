@@ -60,14 +60,14 @@ func (v version) bytes() []byte { return contents[v.content%contentsPool] }
 func newSources(w *world) feature {
 	s := &sources{world: w, files: map[string]manifest{}, unmounted: map[string]bool{}, scanned: map[string]manifest{}, restless: map[string]int{}}
 	w.sources = s
-	settings := fmt.Sprintf("defaults: {time_zone: UTC, keep: {last: %d}, guard: {min_files: 4, percent: 75}}\ndatasets:\n", keepLast)
+	settings := fmt.Appendf(nil, "defaults: {time_zone: UTC, keep: {last: %d}, guard: {min_files: 4, percent: 75}}\ndatasets:\n", keepLast)
 	for _, name := range datasets {
 		s.files[name] = manifest{}
 		s.rewrite(name)
-		settings += fmt.Sprintf("- {name: %s, paths: [/simulated/%[1]s], schedule: %q}\n", name, timetable[name])
+		settings = fmt.Appendf(settings, "- {name: %s, paths: [/simulated/%[1]s], schedule: %q}\n", name, timetable[name])
 	}
 	return feature{
-		settings: settings,
+		settings: string(settings),
 		verbs: []verb{
 			{name: "edit", weight: 6, invent: w.someDataset, do: func(a *arguments) { s.edit(a.dataset()) }},
 			{name: "rewrite", weight: 1, invent: w.someDataset, do: func(a *arguments) { s.rewrite(a.dataset()) }},

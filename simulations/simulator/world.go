@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/holdfast/holdfast/actors/queue"
 	"github.com/holdfast/holdfast/events"
 )
 
@@ -41,6 +42,8 @@ type world struct {
 	ids      *rand.ChaCha8
 	features []feature
 	report   *Report
+	// queueOptions are those of every process. A feature's constructor may change them.
+	queueOptions queue.Options
 	// scratch is a real directory, for what the product does with real system calls.
 	scratch string
 	// heartbeat is called after every step.
@@ -59,6 +62,7 @@ func newWorld(report *Report, scratch string, heartbeat func()) *world {
 		scheduler: scheduler{random: rand.New(rand.NewPCG(report.Seed, 0))},
 		ids:       rand.NewChaCha8(sha256.Sum256(fmt.Append(nil, report.Seed))),
 		report:    report, scratch: scratch, heartbeat: heartbeat,
+		queueOptions: queue.Options{Workers: workers},
 	}
 	for _, build := range features {
 		w.features = append(w.features, build(w))
