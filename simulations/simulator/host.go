@@ -13,6 +13,7 @@ import (
 	"github.com/holdfast/holdfast/actors/queue"
 	"github.com/holdfast/holdfast/actors/schedule"
 	"github.com/holdfast/holdfast/actors/workspace"
+	"github.com/holdfast/holdfast/bridge/index"
 	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/events"
 	"github.com/holdfast/holdfast/host/api"
@@ -88,11 +89,14 @@ func (p *process) serve(journal *events.Journal) (err error) {
 	if s.Repository, err = repository.New(p.settings, journal, s.Ledgers); err != nil {
 		return err
 	}
+	// No index is configured, but retention asks what it pins.
+	s.Index = index.New(p.runtime, s.Workspace, s.Repository)
+	defer func() { err = errors.Join(err, s.Index.Close(background)) }()
 	var kinds job.Registry
 	if s.Engine, err = queue.New(p.runtime, &kinds, p.world.queueOptions); err != nil {
 		return err
 	}
-	s.Jobs, p.modules = s.Engine, []module.Module{s.Engine.Module()}
+	s.Jobs, s.Index.Engine, p.modules = s.Engine, s.Engine, []module.Module{s.Engine.Module()}
 	for _, f := range p.world.features {
 		if f.wire != nil {
 			f.wire(p)
