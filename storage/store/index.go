@@ -19,6 +19,8 @@ const (
 	batchObjectsMax = 1 << 17
 	// segmentsMax bounds the reads in a lookup.
 	segmentsMax = 6
+	// filterEntriesMin spares a small backup the filter, which takes longer to clear than all its lookups take.
+	filterEntriesMin = 256
 
 	segmentSuffix    = ".index"
 	unfinishedSuffix = ".tmp"
@@ -207,12 +209,14 @@ func (x *index) mergeSmallest() error {
 
 // createSegment prefers the cache, but a restore must work when that is missing, read-only or full.
 func (x *index) createSegment(packs []PackID, entries uint64, sorted iter.Seq2[location, error]) (*segment, error) {
-	if x.filter == nil {
+	if x.filter == nil && entries >= filterEntriesMin {
 		x.filter = new(filter)
 	}
 	filtered := func(yield func(location, error) bool) {
 		sorted(func(next location, err error) bool {
-			x.filter.add(next.id)
+			if x.filter != nil {
+				x.filter.add(next.id)
+			}
 			return yield(next, err)
 		})
 	}

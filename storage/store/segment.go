@@ -24,7 +24,7 @@ type segment struct {
 	packs      []PackID
 	entries    uint64 // at most
 	slotsStart int64
-	filter     *filter // nil for a segment from the cache
+	filter     *filter // nil for a segment from the cache, or a small one
 	// failure is a read that failed in a lookup.
 	failure atomic.Pointer[error]
 }
