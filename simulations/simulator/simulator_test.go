@@ -22,8 +22,11 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	// Each look at a store allocates a 4 MiB filter, which would set off a collection.
+	// Each look at a store makes buffers and a temporary file, and the heap is small.
 	debug.SetGCPercent(400)
+	if err := os.Setenv("TMPDIR", "/dev/shm"); err != nil {
+		panic(err)
+	}
 	os.Exit(m.Run())
 }
 
