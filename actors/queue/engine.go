@@ -86,7 +86,6 @@ type Engine struct {
 
 	keep         projections.Keep
 	trimInterval uint64
-	maintenance  chan struct{} // holds a token during a trim, a check or a rebuild
 
 	// work is the parent of every step's context. Its end stops the engine.
 	work     context.Context
@@ -103,6 +102,7 @@ type Engine struct {
 	stopTimer func() bool
 	changed   chan struct{} // closed when the schedule changes; nil if nobody waits
 
+	maintaining  bool   // a trim, a check or a rebuild is under way
 	trimming     bool   // in the background
 	trimFailedAt uint64 // the position from which the next try is counted
 }
@@ -127,7 +127,6 @@ func New(runtime *entity.Runtime, registry *job.Registry, options Options) (*Eng
 
 		keep:         options.Keep,
 		trimInterval: cmp.Or(options.TrimInterval, TrimIntervalDefault),
-		maintenance:  make(chan struct{}, 1),
 	}
 	e.work, e.stopWork = context.WithCancel(context.Background())
 	e.jobs = job.NewSet(runtime, registry, e.track)

@@ -116,11 +116,18 @@ func nextBatch(drops []events.Drop) (batch, rest []events.Drop) {
 // maintain runs a trim, a check or a rebuild, one at a time: during a trim the
 // queue has jobs that the journal no longer has.
 func (e *Engine) maintain(ctx context.Context, work func() error) error {
-	select {
-	case e.maintenance <- struct{}{}:
-		defer func() { <-e.maintenance }()
-		return work()
-	case <-ctx.Done():
-		return context.Cause(ctx)
+	if err := e.await(ctx, func() bool {
+		free := !e.maintaining
+		e.maintaining = true
+		return free
+	}); err != nil {
+		return err
 	}
+	defer func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.maintaining = false
+		e.announce()
+	}()
+	return work()
 }
