@@ -2,6 +2,7 @@ package simulator
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -30,6 +31,8 @@ type trackedJob struct {
 	done, standing int
 	outcome        events.Outcome // 0 while unfinished
 	failure        string
+	// mayBeDropped says that it has been finished for long enough to be trimmed away.
+	mayBeDropped bool
 	// runningIn is the process in which one of its steps is under way, if that is alive.
 	runningIn *process
 }
@@ -159,10 +162,13 @@ func (j *jobs) mustSucceed(id string) {
 
 func (j *jobs) compareProjection() {
 	for _, t := range j.all {
-		if shown, err := j.machine.process.server.Engine.Get(t.id); err == nil && shown.Status != projections.StatusOf(t.outcome) {
-			j.violate("job %s is shown as %s, and is %s", t.id, shown.Status, projections.StatusOf(t.outcome))
-		} else if err != nil {
+		shown, err := j.machine.process.server.Engine.Get(t.id)
+		switch {
+		case errors.Is(err, projections.ErrNoJob) && t.mayBeDropped:
+		case err != nil:
 			j.violate("rule 1: %v", err)
+		case shown.Status != projections.StatusOf(t.outcome):
+			j.violate("job %s is shown as %s, and is %s", t.id, shown.Status, projections.StatusOf(t.outcome))
 		}
 	}
 }
