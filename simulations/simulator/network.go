@@ -45,6 +45,8 @@ func newNetwork(w *world) feature {
 			},
 		},
 		heal: func() { mend(); n.partitionEnds = 0 },
+		// A copy of an old request could otherwise undo what the features after this one ask for.
+		conclude: func() { w.runUntil(max(n.quietFrom-w.elapsed, 0), func() bool { return false }) },
 	}
 }
 

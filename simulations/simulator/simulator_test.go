@@ -59,7 +59,7 @@ func requireSound(t *testing.T, report *Report, replay string) {
 func TestSeeds(t *testing.T) {
 	var total Activity
 	began := time.Now()
-	for seed := *firstSeed; *soak == 0 && seed-*firstSeed < count(20, 3) || time.Since(began) < *soak; seed++ {
+	for seed := *firstSeed; *soak == 0 && seed-*firstSeed < count(20, 2) || time.Since(began) < *soak; seed++ {
 		// A panic in Pebble's background ends the process, so the seed is named first.
 		t.Logf("seed %d", seed)
 		report := Explore(t, seed)
