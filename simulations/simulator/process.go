@@ -40,6 +40,7 @@ func (p *process) Now() time.Time {
 	if !p.alive() {
 		return time.Now()
 	}
+	defer p.world.handOver.Add(1)
 	return p.world.machine.now()
 }
 
@@ -48,6 +49,7 @@ func (p *process) AfterFunc(delay time.Duration, work func()) (stop func() bool)
 	if !p.alive() {
 		return time.AfterFunc(delay, work).Stop
 	}
+	defer p.world.handOver.Add(1)
 	return p.world.add(&task{owner: p, start: func() { go work() }}, delay).stop
 }
 
@@ -56,6 +58,7 @@ func (p *process) Read(buffer []byte) (int, error) {
 	if !p.alive() {
 		return rand.Read(buffer)
 	}
+	defer p.world.handOver.Add(1)
 	return p.world.ids.Read(buffer)
 }
 

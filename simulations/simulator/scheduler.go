@@ -16,6 +16,9 @@ type scheduler struct {
 	elapsed time.Duration
 	agenda  []*task // latest first
 	blocked []blocked
+	// handOver shows the race detector that a task has finished with the world. synctest.Wait does not, for a task that
+	// has since blocked in a sync.WaitGroup.
+	handOver atomic.Uint64
 }
 
 // A task is a piece of work that is due at some time.
@@ -74,6 +77,7 @@ func (s *scheduler) runNext(limit time.Duration) (ran bool) {
 			s.advance(next.due)
 			next.run()
 			synctest.Wait()
+			s.handOver.Load()
 			return true
 		}
 	}
