@@ -16,7 +16,7 @@ func (h *Host) eventStoreModules(entities *entity.Runtime) []module.Module {
 		}
 		return nil
 	}
-	h.server.EventStore = eventstore.New(entities, settings.Host.Name, *settings.EventStore)
+	h.server.EventStore = eventstore.New(entities, eventstore.NewClient(*settings.EventStore), settings.Host.Name, *settings.EventStore)
 	return []module.Module{h.server.EventStore}
 }
 

@@ -48,6 +48,12 @@ func (c *Client) Close() {
 	}()
 }
 
+func release(server Server) {
+	if client, ok := server.(*Client); ok {
+		client.Close()
+	}
+}
+
 // Append implements Server.
 func (c *Client) Append(ctx context.Context, stream string, at uint64, records []Record) (uint64, error) {
 	// The library's default is to expect any revision.

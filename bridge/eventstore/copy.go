@@ -154,9 +154,7 @@ func (c *Copy) decode(revision uint64, record Record) (events.Event, error) {
 
 // Close implements events.Source. It closes the server too, if that is a Client.
 func (c *Copy) Close() error {
-	if client, ok := c.server.(*Client); ok {
-		client.Close()
-	}
+	release(c.server)
 	return nil
 }
 

@@ -3,7 +3,6 @@ package eventstore
 import (
 	"context"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/holdfast/holdfast/actors/entity"
@@ -19,18 +18,16 @@ type Bridge struct {
 	module.Base
 	runtime *entity.Runtime
 	url     config.EventStoreURL
-	client  *Client
 	copier  *Copier
 
 	stop    context.CancelFunc
-	running sync.WaitGroup
+	stopped chan struct{} // nil until it is started
 }
 
-// New returns the bridge of the host of that name.
-func New(runtime *entity.Runtime, host string, settings config.EventStore) *Bridge {
-	client := NewClient(settings)
-	return &Bridge{runtime: runtime, url: settings.URL, client: client, stop: func() {}, copier: NewCopier(Options{
-		Journal: runtime.Journal, Server: client, Host: host, Backlog: uint64(settings.Backlog), TakeOver: settings.TakeOver,
+// New returns the bridge of the host of that name. It closes the server in the end, if that is a Client.
+func New(runtime *entity.Runtime, server Server, host string, settings config.EventStore) *Bridge {
+	return &Bridge{runtime: runtime, url: settings.URL, copier: NewCopier(Options{
+		Journal: runtime.Journal, Server: server, Host: host, Backlog: uint64(settings.Backlog), TakeOver: settings.TakeOver,
 		Now: runtime.Clock.Now, Random: runtime.Random, Log: runtime.Log,
 	})}
 }
@@ -48,9 +45,9 @@ func (b *Bridge) Start(context.Context) error {
 	}
 	var ctx context.Context
 	ctx, b.stop = context.WithCancel(context.Background())
-	b.running.Add(1)
+	b.stopped = make(chan struct{})
 	b.runtime.Go(func() {
-		defer b.running.Done()
+		defer close(b.stopped)
 		b.run(ctx)
 	})
 	return nil
@@ -58,9 +55,12 @@ func (b *Bridge) Start(context.Context) error {
 
 // Terminate abandons any call. What has not been copied is copied by the next run.
 func (b *Bridge) Terminate(context.Context) error {
+	if b.stopped == nil {
+		return nil
+	}
 	b.stop()
-	b.running.Wait()
-	b.client.Close()
+	_ = b.runtime.Await(context.Background(), b.stopped) // fails only by its context
+	release(b.copier.Server)
 	if err := b.copier.Close(); err != nil {
 		b.runtime.Log.Warn("the journal could not note how far EventStoreDB has got", "error", err)
 	}
@@ -79,11 +79,9 @@ func (b *Bridge) run(ctx context.Context) {
 }
 
 func (b *Bridge) wait(ctx context.Context, delay time.Duration, sooner <-chan struct{}) {
-	elapsed, stop := b.runtime.After(delay)
+	ctx, elapse := context.WithCancel(ctx)
+	defer elapse()
+	stop := b.runtime.Clock.AfterFunc(delay, elapse)
 	defer stop()
-	select {
-	case <-elapsed:
-	case <-sooner:
-	case <-ctx.Done():
-	}
+	_ = b.runtime.Await(ctx, sooner) // whichever comes first, the wait is over
 }
