@@ -47,7 +47,7 @@ func printTable(w io.Writer, machine string, lines []line) {
 		if l.ratio >= l.target {
 			met = "yes"
 		}
-		fmt.Fprintf(w, "| %s | %s | %s | %.2fx | %sx | %s |\n", l.work, l.ours, l.peer, l.ratio, humanize.CommafWithDigits(l.target, 3), met)
+		fmt.Fprintf(w, "| %s | %s | %s | %.2fx | %sx | %s |\n", l.work, l.ours, l.peer, l.ratio, humanize.FtoaWithDigits(l.target, 3), met)
 	}
 	fmt.Fprintf(w, "\nA ratio is the peer's cost over Holdfast's: more is better. %s\n", machine)
 }
