@@ -68,7 +68,7 @@ func TestBadExportNamesThePosition(t *testing.T) {
 		edit(1, "job.message", "job.dream"):        `position 3 is of unknown type "job.dream": written by a newer`,
 		edit(3, `"schema":1`, `"schema":300`):      "position 7 is job.message with schema 300",
 		edit(0, `"format":1`, `"format":2`):        "base at position 6 has format 2",
-		edit(0, `"head":7`, `"head":6`):            "position 7 is past the head",
+		edit(0, `"head":7`, `"head":6`):            `"export" at position 1 does not match its checksum`,
 		edit(2, `"level":"INFO"`, `"level":false`): "position 6 (job.message): level",
 	} {
 		if _, err := readText(text); err == nil || !strings.Contains(err.Error(), want) {
@@ -81,6 +81,8 @@ func TestNoCutAndNoChangedByteOfAnExportPassesForOtherEvents(t *testing.T) {
 	whole := strings.TrimSpace(strings.Join(exportLines(t), ""))
 	want, err := readText(whole)
 	check(t, err)
+	intact, err := openText(whole)
+	check(t, err)
 	for i := range len(whole) {
 		if _, err := readText(whole[:i]); err == nil {
 			t.Fatalf("cut at byte %d, it passes", i)
@@ -90,6 +92,19 @@ func TestNoCutAndNoChangedByteOfAnExportPassesForOtherEvents(t *testing.T) {
 		if got, err := readText(string(changed)); err == nil && !cmp.Equal(want, got) {
 			t.Fatalf("byte %d: %s", i, cmp.Diff(want, got))
 		}
+		if export, err := openText(string(changed)); err == nil && export.Extent() != intact.Extent() {
+			t.Fatalf("byte %d: %s", i, cmp.Diff(intact.Extent(), export.Extent()))
+		}
+	}
+}
+
+func TestExportThatGoesOnPastItsHeadIsRefused(t *testing.T) {
+	all := samples()
+	first, second := all[0], all[1]
+	first.Position, second.Position = 1, 2
+	text := string(encodeJSON(first, &Extent{Format: BaseFormat, Head: 1})) + "\n" + string(EncodeJSON(second))
+	if _, err := readText(text); err == nil || !strings.Contains(err.Error(), "position 2 is past the head") {
+		t.Errorf("got %v", err)
 	}
 }
 

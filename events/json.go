@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"reflect"
+	"slices"
 
 	"github.com/google/uuid"
 )
@@ -30,7 +31,23 @@ type jsonEvent struct {
 	Data        json.RawMessage `json:"data"`
 	Checksum    string          `json:"checksum"`
 	// Export is on the first line of an export, and nowhere else.
-	Export *Extent `json:"export,omitempty"`
+	Export *jsonExtent `json:"export,omitempty"`
+}
+
+// jsonExtent has a checksum of its own, since it is what the rest of an export is
+// checked against, and names the journal that a recovery succeeds.
+type jsonExtent struct {
+	Extent
+	Checksum string `json:"checksum"`
+}
+
+func sealed(extent *Extent) *jsonExtent {
+	if extent == nil {
+		return nil
+	}
+	c := coder{buffer: slices.Clone(extent.Journal[:])}
+	extent.Base.fields(&c)
+	return &jsonExtent{*extent, checksumOf(extent.Head, c.buffer)}
 }
 
 // EncodeJSON returns an event with its envelope as one line of JSON, without the
@@ -46,7 +63,7 @@ func encodeJSON(event Event, export *Extent) []byte {
 		Position: event.Position, Stream: jsonText(event.Stream), Type: kind.String(), Schema: int(kind.Schema()),
 		Version: event.Version, Time: jsonTime(event.Time), ID: event.ID,
 		Caller: jsonText(event.Caller), Cause: event.Cause, Correlation: jsonText(event.Correlation),
-		Data: EncodePayloadJSON(event.Payload), Checksum: checksumOf(event.Position, Encode(event)), Export: export,
+		Data: EncodePayloadJSON(event.Payload), Checksum: checksumOf(event.Position, Encode(event)), Export: sealed(export),
 	})
 }
 
@@ -91,7 +108,15 @@ func decodeJSON(line []byte) (Event, *Extent, error) {
 		return Event{}, nil, fmt.Errorf("event at position %d (%v) does not match its checksum: %w", form.Position, kind, ErrDamaged)
 	}
 	event, err := Decode(event.Position, record)
-	return event, form.Export, err
+	if err != nil || form.Export == nil {
+		return event, nil, err
+	}
+	// Another format is for Extent.check to refuse.
+	extent := &form.Export.Extent
+	if extent.Format == BaseFormat && *sealed(extent) != *form.Export {
+		return Event{}, nil, fmt.Errorf(`the key "export" at position %d does not match its checksum: %w`, form.Position, ErrDamaged)
+	}
+	return event, extent, nil
 }
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
