@@ -68,7 +68,7 @@ func recoveryText(report recovery.Report) string {
 		lines = append(lines, "revoked "+count(uint64(report.RevokedTokens), "token", "tokens"))
 	}
 	if len(report.LostPasswords) > 0 {
-		lines = append(lines, fmt.Sprintf(`the passwords of %q were lost with the secrets; set new ones with "holdfast access users"`, report.LostPasswords))
+		lines = append(lines, fmt.Sprintf(`the passwords of %q are lost, or were changed later; set new ones with "holdfast access users set NAME --password"`, report.LostPasswords))
 	}
 	return strings.Join(lines, "\n")
 }
