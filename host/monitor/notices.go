@@ -47,10 +47,12 @@ func (m *Monitor) Announce(ctx context.Context) error {
 			continue
 		}
 		for recipient := range settings.Notify {
+			// The journal's id keeps a user, who may choose a job's id, from taking this one first.
+			id := job.DerivedID(m.Runtime.Journal.ID().String(), occasion, strconv.Itoa(recipient))
 			data, err := job.Encode(notify.Job{Recipient: recipient, Notice: notice})
 			if err == nil {
 				_, err = m.Engine.Submit(ctx, queue.Request{
-					ID: job.DerivedID(occasion, strconv.Itoa(recipient)), Kind: notify.Kind, Key: notify.Key(recipient), Caller: m.Name(), Data: data,
+					ID: id, Kind: notify.Kind, Key: notify.Key(recipient), Caller: m.Name(), Data: data,
 				})
 			}
 			if err != nil {
