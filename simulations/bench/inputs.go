@@ -35,7 +35,7 @@ func (b *bench) sourceTree(ctx context.Context) (dir, label string, err error) {
 }
 
 func (b *bench) smallFiles(ctx context.Context) (string, error) {
-	return b.input(fmt.Sprintf("small-%d", b.files), func(dir string) error { return writeSmallFiles(ctx, dir, b.files) })
+	return b.input(fmt.Sprintf("files-%d", b.files), func(dir string) error { return writeSmallFiles(ctx, dir, b.files) })
 }
 
 // input returns the named directory, and fills it first if no earlier run has.
@@ -56,8 +56,10 @@ func (b *bench) input(name string, fill func(dir string) error) (string, error) 
 	return dir, os.Rename(partial, dir)
 }
 
+// smallFilePath gives each file a name of its own, in no order: the same names in every directory would flatter a search.
 func smallFilePath(root string, i int) string {
-	return filepath.Join(root, fmt.Sprintf("%04d/%03d.txt", i/filesPerDir, i%filesPerDir))
+	kind := []string{"invoice", "IMG", "report", "message", "scan"}[i%5]
+	return filepath.Join(root, fmt.Sprintf("%04d/%s_%08x.txt", i/filesPerDir, kind, uint32(i)*2654435761))
 }
 
 // writeSmallFiles writes the same files every time: 100 to 2,000 bytes of

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 )
@@ -51,7 +50,7 @@ func (b *bench) smallRepository(ctx context.Context) (*repository, error) {
 	return b.backedUp(ctx, subject{holdfast(b.holdfast), source})
 }
 
-// findRow looks for the name of one directory, which no other name holds: the files' names are in every directory.
+// findRow looks for the name of one file.
 func (b *bench) findRow(ctx context.Context) ([]line, error) {
 	repo, err := b.smallRepository(ctx)
 	if err != nil {
@@ -61,7 +60,7 @@ func (b *bench) findRow(ctx context.Context) ([]line, error) {
 	if err != nil {
 		return nil, err
 	}
-	database, wanted := filepath.Join(dir, "plocate.db"), filepath.Dir(smallFilePath(repo.source, b.files*2/3))
+	database, wanted := filepath.Join(dir, "plocate.db"), smallFilePath(repo.source, b.files*2/3)
 	if err := execute(exec.CommandContext(ctx, "updatedb.plocate", "--require-visibility=0", "--prunepaths=", "--prunefs=",
 		"--prune-bind-mounts=0", "--database-root", repo.source, "--output", database)); err != nil {
 		return nil, fmt.Errorf("%w; install Debian's plocate", err)
@@ -78,9 +77,8 @@ func (b *bench) findRow(ctx context.Context) ([]line, error) {
 		return nil, err
 	}
 	for _, q := range []*query{ours, fd, plocate} {
-		// plocate also has the source itself, whose name may hold the digits.
-		found := slices.DeleteFunc(strings.Split(q.output, "\x00"), func(path string) bool { return path == "" || path == repo.source })
-		if len(found) != 1 || strings.Trim(strings.TrimPrefix(found[0], repo.source), "/") != name {
+		// Holdfast's paths are relative to the dataset.
+		if q.output != wanted+"\x00" && repo.source+"/"+q.output != wanted+"\x00" {
 			return nil, fmt.Errorf("%v found %.200q, and not just %s", q.command(), q.output, wanted)
 		}
 	}
