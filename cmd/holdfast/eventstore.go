@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -25,6 +26,10 @@ func (e *elsewhere) addFlags(command *cobra.Command) {
 }
 
 func (e *elsewhere) check() error {
+	// Taken for a file's name, a mistyped URL would be repeated in the error, password and all.
+	if strings.HasPrefix(e.from, "esdb:") && !config.IsEventStoreURL(e.from) {
+		return usageError("--from takes a URL that begins with esdb://")
+	}
 	if !config.IsEventStoreURL(e.from) && (e.host != "" || e.passwordFile != "") {
 		return usageError("--host and --password-file go with --from esdb://...")
 	}
