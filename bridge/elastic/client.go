@@ -6,6 +6,7 @@ package elastic
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/base64"
@@ -39,8 +40,9 @@ type Client struct {
 	address   string
 }
 
-// Connect reads an index's credentials and certificates. It does not reach the server yet.
-func Connect(index config.Index) (*Client, error) {
+// Connect reads an index's credentials and certificates. It does not reach the server yet. standIn, unless nil, takes
+// the place of the network.
+func Connect(index config.Index, standIn http.RoundTripper) (*Client, error) {
 	address, err := url.Parse(strings.TrimRight(index.URL, "/"))
 	if err != nil {
 		return nil, err
@@ -55,7 +57,9 @@ func Connect(index config.Index) (*Client, error) {
 		DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, TLSClientConfig: trust, TLSHandshakeTimeout: dialTimeout,
 		MaxIdleConnsPerHost: index.Workers, WriteBufferSize: 256 << 10, DisableCompression: true,
 	}
-	options := []elastictransport.Option{elastictransport.WithURLs(address), elastictransport.WithTransport(wire), elastictransport.WithDisableRetry()}
+	options := []elastictransport.Option{
+		elastictransport.WithURLs(address), elastictransport.WithTransport(cmp.Or[http.RoundTripper](standIn, wire)), elastictransport.WithDisableRetry(),
+	}
 	if index.APIKeyFile != "" {
 		key, err := config.ReadSecret(index.APIKeyFile)
 		if err != nil {

@@ -23,7 +23,7 @@ func must(t *testing.T, err error) {
 // No one file system gives all of these, so the entries are made by hand.
 func TestTheServerTakesAnyEntryAndGivesItBack(t *testing.T) {
 	server := testbed.NeedSearch(t)
-	client, err := elastic.Connect(config.Index{URL: server.URL})
+	client, err := elastic.Connect(config.Index{URL: server.URL}, nil)
 	must(t, err)
 	defer client.Close()
 	_, err = client.Prepare(t.Context(), server.Index, 1)

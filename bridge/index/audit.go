@@ -110,7 +110,7 @@ func (a *auditor) audit(ctx context.Context, feed Feed) error {
 }
 
 func (a *auditor) isIntact(ctx context.Context, feed Feed, state State) (bool, error) {
-	server, err := elastic.Connect(feed.Index)
+	server, err := elastic.Connect(feed.Index, a.bridge.Wire)
 	if err != nil {
 		return false, err
 	}

@@ -3,8 +3,8 @@ package index
 import (
 	"context"
 	"errors"
+	"net/http"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/holdfast/holdfast/actors/entity"
@@ -45,18 +45,20 @@ type Settings interface {
 type Bridge struct {
 	// Engine is set by a host that runs jobs, before it starts.
 	Engine *queue.Engine
+	// Wire stands in for the network, if not nil.
+	Wire http.RoundTripper
 
 	runtime  *entity.Runtime
 	space    *workspace.Workspace
 	settings Settings
 	feeds    *entity.Set[State, Message, noEffect]
 	// recording is held from reading which snapshot is the newest until that is recorded, so that none overtakes another.
-	recording sync.Mutex
+	recording entity.RWLocker
 }
 
 // New returns a host's bridge.
 func New(runtime *entity.Runtime, space *workspace.Workspace, settings Settings) *Bridge {
-	return &Bridge{runtime: runtime, space: space, settings: settings, feeds: entity.NewSet(runtime, entity.Kind[State, Message, noEffect]{
+	return &Bridge{runtime: runtime, space: space, settings: settings, recording: runtime.NewLock(), feeds: entity.NewSet(runtime, entity.Kind[State, Message, noEffect]{
 		StreamPrefix: events.FeedStreamPrefix, StateVersion: StateVersion, Decide: Decide, Evolve: Evolve,
 	})}
 }
@@ -172,7 +174,7 @@ func (b *Bridge) Submit(ctx context.Context, id string, transfer Job) error {
 
 // Probe says whether a feed's server answers.
 func (b *Bridge) Probe(ctx context.Context, feed Feed) error {
-	server, err := elastic.Connect(feed.Index)
+	server, err := elastic.Connect(feed.Index, b.Wire)
 	if err != nil {
 		return err
 	}
@@ -184,10 +186,5 @@ func (b *Bridge) Probe(ctx context.Context, feed Feed) error {
 func (b *Bridge) sleep(ctx context.Context, length time.Duration) error {
 	elapsed, stop := b.runtime.After(length)
 	defer stop()
-	select {
-	case <-elapsed:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	return b.runtime.Await(ctx, elapsed)
 }

@@ -19,8 +19,6 @@ import (
 type pump struct {
 	*transfer
 	ctx         context.Context
-	workers     sync.WaitGroup
-	places      chan struct{}
 	acknowledge func(acknowledged) error
 
 	filling  *batch
@@ -28,6 +26,11 @@ type pump struct {
 	// units counts those that have been added, and failure is why no more can be.
 	units   uint64
 	failure error
+
+	// Workers come and go, so that nothing here blocks except through the runtime.
+	mu      sync.Mutex
+	unsent  []*batch
+	workers int
 }
 
 type batch struct {
@@ -35,7 +38,18 @@ type batch struct {
 	// units is the count at its end, and size how many of them are in it.
 	units, size uint64
 	outcome     elastic.Outcome
-	sent        chan error
+	// sent is closed once outcome and err are set.
+	sent chan struct{}
+	err  error
+}
+
+func (b *batch) isSent() bool {
+	select {
+	case <-b.sent:
+		return true
+	default:
+		return false
+	}
 }
 
 // acknowledged says that the server has dealt with every operation of the first units.
@@ -53,12 +67,13 @@ func (e sourceError) Unwrap() error { return e.error }
 // pump sends what produce adds, and returns when all of that is acknowledged or something has failed.
 func (t *transfer) pump(ctx context.Context, produce func(*pump) error, acknowledge func(acknowledged) error) error {
 	ctx, cancel := context.WithCancel(ctx)
-	p := &pump{
-		transfer: t, ctx: ctx, places: make(chan struct{}, t.Index.Workers),
-		acknowledge: acknowledge, filling: &batch{},
-	}
-	defer p.workers.Wait()
-	defer cancel()
+	p := &pump{transfer: t, ctx: ctx, acknowledge: acknowledge, filling: &batch{}}
+	defer func() {
+		cancel()
+		for _, b := range p.inFlight {
+			_ = p.await(b) // it is sent again
+		}
+	}()
 
 	produced := produce(p)
 	t.objects.letGo()
@@ -85,7 +100,7 @@ func (p *pump) endUnit() error {
 	p.dispatch()
 	p.filling = &batch{}
 	// Those that have been sent are collected without waiting, so that progress is recorded as it is made.
-	for p.failure == nil && len(p.inFlight) > 0 && (len(p.inFlight) >= p.Index.Workers+p.Index.QueueDepth || len(p.inFlight[0].sent) > 0) {
+	for p.failure == nil && len(p.inFlight) > 0 && (len(p.inFlight) >= p.Index.Workers+p.Index.QueueDepth || p.inFlight[0].isSent()) {
 		p.filling = p.collect()
 	}
 	return p.failure
@@ -93,31 +108,52 @@ func (p *pump) endUnit() error {
 
 func (p *pump) dispatch() {
 	b := p.filling
-	b.units, b.sent = p.units, make(chan error, 1)
+	b.units, b.sent = p.units, make(chan struct{})
 	p.inFlight = append(p.inFlight, b)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.unsent = append(p.unsent, b); p.workers < p.Index.Workers {
+		p.workers++
+		p.runtime.Go(p.work)
+	}
+}
+
+func (p *pump) work() {
 	retrying := elastic.Retrying{Times: *p.Index.Retries, Sleep: p.sleep}
-	p.workers.Add(1)
-	p.runtime.Go(func() {
-		defer p.workers.Done()
-		p.places <- struct{}{}
-		b.sent <- p.server.Send(p.ctx, p.Index.IndexName, &b.Batch, retrying, &b.outcome)
-		<-p.places
-	})
+	for b := p.nextUnsent(); b != nil; b = p.nextUnsent() {
+		b.err = p.server.Send(p.ctx, p.Index.IndexName, &b.Batch, retrying, &b.outcome)
+		close(b.sent)
+	}
+}
+
+// nextUnsent returns nil to a worker that is to end.
+func (p *pump) nextUnsent() (b *batch) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.unsent) == 0 {
+		p.workers--
+		return nil
+	}
+	b, p.unsent = p.unsent[0], p.unsent[1:]
+	return b
 }
 
 // await waits for a batch to be sent, and does not let the server decide how long the store stays locked.
 func (p *pump) await(b *batch) error {
-	if len(b.sent) == 0 && p.objects.reader != nil {
-		elapsed, stop := p.runtime.After(p.objects.holdLeft())
+	regardless := context.WithoutCancel(p.ctx) // the worker has the batch until it notices
+	if !b.isSent() && p.objects.reader != nil {
+		holding, expire := context.WithCancel(regardless)
+		defer expire()
+		stop := p.runtime.Clock.AfterFunc(p.objects.holdLeft(), expire)
 		defer stop()
-		select {
-		case err := <-b.sent:
-			return err
-		case <-elapsed:
+		if p.runtime.Await(holding, b.sent) != nil {
 			p.objects.letGo()
 		}
 	}
-	return <-b.sent
+	if !b.isSent() {
+		_ = p.runtime.Await(regardless, b.sent) // that context never ends
+	}
+	return b.err
 }
 
 // collect waits for the oldest batch, acknowledges it, and returns it empty.

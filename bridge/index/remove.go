@@ -42,7 +42,7 @@ func (b *Bridge) removeStep(ctx context.Context, run *job.Run, j *Job) error {
 }
 
 func (t *transfer) remove(ctx context.Context) (err error) {
-	if t.server, err = elastic.Connect(t.Index); err != nil {
+	if t.server, err = elastic.Connect(t.Index, t.Wire); err != nil {
 		return err
 	}
 	defer t.server.Close()

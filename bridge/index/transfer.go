@@ -116,7 +116,7 @@ func (t *transfer) drain(ctx context.Context) (err error) {
 	if t.state, err = t.recordNewest(ctx, t.Feed, t.job.Mode != Changes); err != nil || !t.state.Owes() {
 		return err
 	}
-	if t.server, err = elastic.Connect(t.Index); err != nil {
+	if t.server, err = elastic.Connect(t.Index, t.Wire); err != nil {
 		return err
 	}
 	defer t.server.Close()

@@ -145,7 +145,7 @@ func (s *site) await(what string, holds func() bool) {
 
 // documents returns what a searcher finds of the site's, by exact path.
 func (s *site) documents() (map[string]elastic.Facts, error) {
-	client, err := elastic.Connect(config.Index{URL: s.server.URL})
+	client, err := elastic.Connect(config.Index{URL: s.server.URL}, nil)
 	must(s.t, err)
 	defer client.Close()
 	all := map[string]elastic.Facts{}
