@@ -89,7 +89,6 @@ func (p *process) serve(journal *events.Journal) (err error) {
 	if s.Repository, err = repository.New(p.settings, journal, s.Ledgers); err != nil {
 		return err
 	}
-	// No index is configured, but retention asks what it pins.
 	s.Index = index.New(p.runtime, s.Workspace, s.Repository)
 	defer func() { err = errors.Join(err, s.Index.Close(background)) }()
 	var kinds job.Registry

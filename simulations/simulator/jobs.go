@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/holdfast/holdfast/actors/job"
+	"github.com/holdfast/holdfast/bridge/index"
 	"github.com/holdfast/holdfast/events"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/projections"
@@ -52,11 +53,12 @@ func newJobs(w *world) feature {
 	}
 	// Messages and notices are promised to arrive only if nobody aborts them.
 	abortable := func(t *trackedJob) bool {
-		return t.outcome == 0 && !strings.HasPrefix(t.Kind, "message/") && t.Kind != "notify"
+		return t.outcome == 0 && !strings.HasPrefix(t.Kind, "message/") && t.Kind != "notify" && t.Kind != index.Kind
 	}
 	return feature{
 		verbs: []verb{
 			{name: "abort", weight: 2, fault: true, do: change("POST /v1/jobs/abort", abortable)},
+			{name: "abort-transfer", weight: 1, fault: true, do: change("POST /v1/jobs/abort", func(t *trackedJob) bool { return t.outcome == 0 && t.Kind == index.Kind })},
 			{name: "retry", weight: 1, do: change("POST /v1/jobs/retry", func(t *trackedJob) bool { return t.outcome > events.OutcomeDone })},
 		},
 		observe: j.observe,
@@ -210,7 +212,7 @@ func (j *jobs) begin(p *process, run *job.Run) *trackedJob {
 	}
 	t.runningIn = p
 	for _, other := range j.unfinished {
-		if other.runningIn == p {
+		if outside := j.queueOptions.Outside; other.runningIn == p && slices.Contains(outside, other.Kind) == slices.Contains(outside, t.Kind) {
 			running++
 		}
 	}

@@ -64,7 +64,7 @@ func newSources(w *world) feature {
 	for _, name := range datasets {
 		s.files[name] = manifest{}
 		s.rewrite(name)
-		settings = fmt.Appendf(settings, "- {name: %s, paths: [/simulated/%[1]s], schedule: %q}\n", name, timetable[name])
+		settings = fmt.Appendf(settings, "- {name: %s, paths: [/simulated/%[1]s], schedule: %q, index: %s}\n", name, timetable[name], indexOf[name])
 	}
 	return feature{
 		settings: string(settings),

@@ -13,7 +13,7 @@ import (
 // features is everything that is simulated. Each may use those before it.
 var features = []func(*world) feature{
 	newMachine, newNetwork, newJournalRules, newJobs, newSources, newStoreDisk, newSnapshots, newRestores,
-	newSchedules, newNotices, newErrands, newMailbox, newTrimming, newEventStore,
+	newSchedules, newNotices, newErrands, newMailbox, newTrimming, newEventStore, newIndexing,
 }
 
 // A feature is one part of the simulation. Any field may be left out.
