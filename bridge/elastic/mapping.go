@@ -78,7 +78,8 @@ func (c *Client) describe(ctx context.Context, name string) (index described, er
 	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Type == "index_not_found_exception" {
 		return index, nil
 	}
-	for _, index = range found {
+	for _, only := range found { // under its own name, if that given is an alias
+		index = only
 	}
 	if err == nil && (len(found) != 1 || index.Settings.Index.UUID == "") {
 		err = fmt.Errorf("%s: %q does not name one index", c.address, name)
