@@ -23,7 +23,7 @@ const (
 
 func databaseOptions(options Options, lock *pebble.Lock) *pebble.Options {
 	log := databaseLog{options.Log}
-	return &pebble.Options{
+	settings := &pebble.Options{
 		FS:                 markerBarrier{options.FS},
 		Lock:               lock,
 		ReadOnly:           options.ReadOnly,
@@ -47,6 +47,11 @@ func databaseOptions(options Options, lock *pebble.Lock) *pebble.Options {
 			DataCorruption: func(info pebble.DataCorruptionInfo) { log.Errorf("%s", info) },
 		},
 	}
+	// The usual scheduler wakes ten times a second, which is most of an idle daemon's
+	// work, to see whether more compactions may run at once. Here it is always one.
+	settings.CompactionConcurrencyRange = func() (lower, upper int) { return 1, 1 }
+	settings.Experimental.CompactionScheduler = pebble.NewConcurrencyLimitSchedulerWithNoPeriodicGrantingForTest()
+	return settings
 }
 
 // A markerBarrier syncs the directory before Pebble creates a marker file. Pebble
