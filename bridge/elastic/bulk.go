@@ -145,17 +145,23 @@ type itemReply struct {
 // sendOnce returns the operations that are to be sent again, and why.
 func (c *Client) sendOnce(ctx context.Context, index string, batch *Batch, outcome *Outcome) (again []item, err error) {
 	reply, err := perform[struct {
-		Items []struct{ Index, Delete itemReply }
+		Errors *bool
+		Items  json.RawMessage
 	}](ctx, c, slowTimeout, esapi.BulkRequest{
-		Index: index, Body: bytes.NewReader(batch.body.Bytes()), FilterPath: []string{"items.*.status", "items.*.error.type", "items.*.error.reason"},
+		Index: index, Body: bytes.NewReader(batch.body.Bytes()),
+		FilterPath: []string{"errors", "items.*.status", "items.*.error.type", "items.*.error.reason"},
 	})
-	if err == nil && len(reply.Items) != len(batch.items) {
-		err = fmt.Errorf("%s has answered for %d of %d operations", c.address, len(reply.Items), len(batch.items))
+	if err == nil && reply.Errors != nil && !*reply.Errors {
+		return nil, nil
+	}
+	var items []struct{ Index, Delete itemReply }
+	if err == nil && (json.Unmarshal(reply.Items, &items) != nil || len(items) != len(batch.items)) {
+		err = fmt.Errorf("%s has answered for %d of %d operations", c.address, len(items), len(batch.items))
 	}
 	if err != nil {
 		return batch.items, err
 	}
-	for i, either := range reply.Items {
+	for i, either := range items {
 		result := either.Index
 		if result.Status == 0 {
 			result = either.Delete

@@ -4,8 +4,8 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
-	"fmt"
 	"math"
+	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -76,7 +76,7 @@ func (s Scope) Facts(path string, e *tree.Entry, owners *owner.Names) Facts {
 	path = path[:min(len(path), pathBytesMax)]
 	facts := Facts{
 		Host: s.Host, Dataset: s.Dataset, Path: Text(path), Name: Text(e.Name), Type: e.Type.String(),
-		Size: e.Size, Allocated: min(e.Allocated, math.MaxInt64), Mode: fmt.Sprintf("%04o", e.Mode), Inode: e.Inode, Links: e.Links,
+		Size: e.Size, Allocated: min(e.Allocated, math.MaxInt64), Mode: strconv.FormatUint(0o10000|uint64(e.Mode), 8)[1:], Inode: e.Inode, Links: e.Links,
 		UID: e.UID, GID: e.GID, Owner: Text(owners.User(e.UID)), Group: Text(owners.Group(e.GID)),
 		Mtime: Date(e.Mtime), Ctime: Date(e.Ctime),
 	}
