@@ -16,7 +16,7 @@ import (
 
 const (
 	// batchObjectsMax is how many locations (72 bytes each) gather in memory before they become a segment.
-	batchObjectsMax = 1 << 17
+	batchObjectsMax = 1 << 16
 	// segmentsMax bounds the reads in a lookup.
 	segmentsMax = 6
 	// filterEntriesMin spares a small backup the filter, which takes longer to clear than all its lookups take.
