@@ -55,7 +55,16 @@ func (e *Engine) Submit(ctx context.Context, request Request) (id string, err er
 	if err := e.ask(ctx, id, submit); err != nil {
 		return "", err
 	}
-	return id, e.Claim(id)
+	return id, e.claimQueued(id)
+}
+
+// claimQueued claims a job that the caller has just queued. If the queue no longer
+// knows it, it has already ended and been trimmed, and the request has not failed.
+func (e *Engine) claimQueued(id string) error {
+	if err := e.Claim(id); !errors.Is(err, projections.ErrNoJob) {
+		return err
+	}
+	return nil
 }
 
 func (e *Engine) length() int {
@@ -85,7 +94,7 @@ func (e *Engine) Claim(id string) error {
 func (e *Engine) Retry(ctx context.Context, ids ...string) error {
 	retried, err := e.askAll(ctx, ids, job.Retry{})
 	for _, id := range retried {
-		err = errors.Join(err, e.Claim(id))
+		err = errors.Join(err, e.claimQueued(id))
 	}
 	return err
 }
