@@ -118,6 +118,7 @@ func TestForgottenJobCannotBeRetriedAndItsIDIsFree(t *testing.T) {
 		h := start(t, setup{Options: forgetful})
 		h.runToEnd(2)
 		id := h.submit("once", "")
+		synctest.Wait() // or it may end among the latest, which are kept
 		h.runToEnd(20)
 		check(t, h.Drain(t.Context()))
 		wantError(t, h.Retry(t.Context(), id), projections.ErrNoJob)
