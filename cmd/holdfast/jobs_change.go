@@ -112,16 +112,27 @@ func confirm(ctx context.Context, question string) bool {
 	if !isTerminal(os.Stdin) {
 		return true
 	}
-	fmt.Fprint(os.Stderr, question, " [y/N] ")
+	answer, _ := askLine(ctx, question+" [y/N] ") // no answer is no
+	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
+}
+
+// askLine returns what is typed on the terminal, without the spaces around it.
+func askLine(ctx context.Context, prompt string) (string, error) {
+	fmt.Fprint(os.Stderr, prompt)
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
 	answered := make(chan string, 1)
 	go func() {
-		answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-		answered <- strings.ToLower(strings.TrimSpace(answer))
+		if answer, err := bufio.NewReader(os.Stdin).ReadString('\n'); err == nil {
+			answered <- strings.TrimSpace(answer)
+		} else {
+			giveUp(errInterrupted)
+		}
 	}()
 	select {
 	case answer := <-answered:
-		return answer == "y" || answer == "yes"
+		return answer, nil
 	case <-ctx.Done():
-		return false
+		return "", context.Cause(ctx)
 	}
 }

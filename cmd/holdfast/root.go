@@ -69,6 +69,7 @@ Exit status: 0 done; 1 failed; 2 wrong usage or configuration; 3 done, but some 
 		title    string
 		commands []*cobra.Command
 	}{
+		{"Setting up:", []*cobra.Command{a.init()}},
 		{"Snapshots:", []*cobra.Command{a.backup(), a.snapshots(), a.diff(), a.ls(), a.cat(), a.export(), a.restore(), a.verify()}},
 		{"Search:", []*cobra.Command{a.find(), a.du(), a.history(), a.index()}},
 		{"Retention:", []*cobra.Command{a.prune(), a.forget(), a.hold(), a.release()}},
@@ -108,6 +109,7 @@ func (a *app) connected(ctx context.Context, purpose host.Purpose, act func(cont
 	if err != nil {
 		return err
 	}
+	noteOtherVersion(c)
 	c.ReadFrom(a.fromVault)
 	err = act(ctx, c)
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
@@ -124,12 +126,17 @@ func (a *app) connected(ctx context.Context, purpose host.Purpose, act func(cont
 	return err
 }
 
+func (a *app) hostOptions(settings *config.Config) host.Options {
+	return host.Options{Config: settings, Version: version, Log: slog.New(plainLog{})}
+}
+
 func (a *app) connect(ctx context.Context, purpose host.Purpose) (*client.Client, error) {
 	if a.server != "" {
 		return a.connectRemote(ctx)
 	}
 	settings, broken := config.Load(a.flags)
-	options := host.Options{Config: settings, Purpose: purpose, Version: version, Log: slog.New(plainLog{})}
+	options := a.hostOptions(settings)
+	options.Purpose = purpose
 	if broken == nil {
 		return client.Connect(ctx, options)
 	}

@@ -5,6 +5,8 @@ import (
 	"runtime"
 
 	"github.com/spf13/cobra"
+
+	"github.com/holdfast/holdfast/host/client"
 )
 
 // version is set by the Makefile.
@@ -24,4 +26,17 @@ func (a *app) version() *cobra.Command {
 			return emit(a, build, func() string { return fmt.Sprintf("holdfast %s (%s)", build.Version, build.Go) })
 		},
 	}
+}
+
+// noteOtherVersion explains beforehand why a flag may be passed over, or a route be unknown.
+func noteOtherVersion(c *client.Client) {
+	daemon, met := c.Daemon()
+	if !met || daemon.Version == version {
+		return
+	}
+	remedy := "after an upgrade, restart the daemon"
+	if c.IsRemote() {
+		remedy = "use the same version on both machines"
+	}
+	note("warning: this command is version %s, and the daemon is %s; %s", version, daemon.Version, remedy)
 }

@@ -36,6 +36,8 @@ type Client struct {
 	own     *host.Host // nil while attached to another process
 	remote  bool
 	vault   string // see ReadFrom
+	// met is the other process, as it described itself.
+	met api.Host
 	// cannotHost, unless nil, is why only a daemon will do.
 	cannotHost error
 }
@@ -93,6 +95,7 @@ func (c *Client) startOwn(ctx context.Context) (err error) {
 		return c.cannotHost
 	}
 	if c.own, err = host.Start(ctx, c.options); err == nil {
+		c.met = api.Host{}
 		c.use(localConnection(c.own.Dial))
 	}
 	return err
@@ -109,6 +112,7 @@ func (c *Client) attach(ctx context.Context) error {
 		over.CloseIdleConnections()
 		return err
 	}
+	c.met = other
 	c.use(over)
 	return nil
 }
@@ -143,6 +147,9 @@ func (c *Client) suits(other api.Host) error {
 		return fmt.Errorf("the daemon on %s uses the store %s, not %s; name another state directory with --state", settings.State, other.Store, settings.Store)
 	}
 }
+
+// Daemon describes the daemon that the client has met, if it has. A remote one says nothing before a login.
+func (c *Client) Daemon() (api.Host, bool) { return c.met, c.met.Daemon }
 
 // KeepsJobs says whether a job outlasts this command. With a store alone there is no journal to keep it in.
 func (c *Client) KeepsJobs() bool { return c.options.Purpose != host.RunAlone }

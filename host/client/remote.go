@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/holdfast/holdfast/host/access"
-	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/certificate"
 )
 
@@ -63,7 +62,7 @@ func ConnectRemote(ctx context.Context, remote Remote) (*Client, error) {
 
 // probe does not ask for health: a host that is not healthy is the one whose status is wanted.
 func (c *Client) probe(ctx context.Context) error {
-	err := exchange(ctx, c.http, get("/v1/host", nil), into(&api.Host{}))
+	err := exchange(ctx, c.http, get("/v1/host", nil), into(&c.met))
 	if HasStatus(err, http.StatusUnauthorized) {
 		return nil // it is there, and the command's own request logs in or is refused
 	}

@@ -155,40 +155,19 @@ func readPresent(flags config.Flags) (file string, text []byte, exists bool, err
 // writeBeside durably gives some text the first name that is free, of FILE, FILE.recovered, FILE.recovered2 and so on,
 // unless one of those has it already.
 func writeBeside(file string, text []byte) (written string, err error) {
-	dir := filepath.Dir(file)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", err
-	}
-	temporary, err := os.CreateTemp(dir, ".holdfast-*")
-	if err != nil {
-		return "", err
-	}
-	defer os.Remove(temporary.Name())
-	_, err = temporary.Write(text)
-	if err := errors.Join(err, temporary.Sync(), temporary.Close()); err != nil {
-		return "", err
-	}
 	for n := 0; ; n++ {
 		if written = file; n == 1 {
 			written += ".recovered"
 		} else if n > 1 {
 			written += ".recovered" + strconv.Itoa(n)
 		}
-		err := os.Link(temporary.Name(), written)
+		err := config.CreateFile(written, text)
 		if had, _ := os.ReadFile(written); errors.Is(err, fs.ErrExist) && !bytes.Equal(had, text) {
 			continue
 		}
 		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return "", err
 		}
-		return written, errors.Join(syncDirectory(dir), syncDirectory(filepath.Dir(dir)))
+		return written, nil
 	}
-}
-
-func syncDirectory(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }
