@@ -3,20 +3,16 @@ package main
 import (
 	"context"
 	"fmt"
-	"log"
 	"os"
 	"path/filepath"
 	"regexp"
 	"runtime"
-	"syscall"
 )
 
 // A bench is one run: its options, and what its rows share.
 type bench struct {
 	options
-	// scratch holds every store and restore, and is removed only at the end:
-	// ext4 avoids inodes that were freed recently, which makes creating files
-	// very slow just after many were deleted.
+	// scratch holds every store and restore.
 	scratch       string
 	resticVersion string
 	latest        map[subject]*repository
@@ -42,14 +38,6 @@ func newBench(o options) (*bench, error) {
 	}
 	return &bench{options: o, scratch: scratch, latest: map[subject]*repository{}}, nil
 }
-
-func (b *bench) close() error {
-	log.Printf("removing %s", b.scratch)
-	defer syscall.Sync() // so that the next run does not pay for it
-	return os.RemoveAll(b.scratch)
-}
-
-func (b *bench) freshDir() (string, error) { return os.MkdirTemp(b.scratch, "") }
 
 // compare takes a sample of each program in turn, so that a change in the
 // machine's speed falls on both, and returns the medians.
@@ -77,15 +65,25 @@ func (b *bench) alternate(takeFirst, takeSecond func() (sample, error)) (first, 
 	return median(firsts), median(seconds), nil
 }
 
+func (b *bench) newRepository(ctx context.Context, s subject) (*repository, error) {
+	dir, err := b.freshDir()
+	if err != nil {
+		return nil, err
+	}
+	repo := &repository{subject: s, dir: dir}
+	return repo, s.program.create(ctx, repo)
+}
+
 // firstBackup times a backup into a new repository, and keeps that for the
 // rows that need one.
 func (b *bench) firstBackup(ctx context.Context, s subject) (sample, error) {
-	dir, err := b.freshDir()
-	if err != nil {
-		return sample{}, err
+	if earlier := b.latest[s]; earlier != nil {
+		if err := b.discard(earlier.dir); err != nil {
+			return sample{}, err
+		}
 	}
-	repo := &repository{subject: s, dir: dir}
-	if err := s.program.create(ctx, repo); err != nil {
+	repo, err := b.newRepository(ctx, s)
+	if err != nil {
 		return sample{}, err
 	}
 	if err := warm(ctx, s.source, readContents); err != nil {
@@ -96,7 +94,7 @@ func (b *bench) firstBackup(ctx context.Context, s subject) (sample, error) {
 		return sample{}, err
 	}
 	b.latest[s] = repo
-	result.storeBytes, err = treeBytes(filepath.Join(dir, storeDir))
+	result.storeBytes, err = treeBytes(filepath.Join(repo.dir, storeDir))
 	return result, err
 }
 

@@ -61,7 +61,7 @@ func TestTableSaysWhichTargetsAreMet(t *testing.T) {
 	printTable(&table, "", []line{
 		faster("quick", 2*time.Second, "restic", 5*time.Second, 2.25),
 		faster("slow", 2*time.Second, "restic", 4*time.Second, 2.25),
-		noLarger("large", 2<<20, 1<<20),
+		smaller("large", 2<<20, "restic", 1<<20, 1),
 	})
 	want := `| quick | 2.000 s | restic 5.000 s | 2.50x | 2.25x | yes |
 | slow | 2.000 s | restic 4.000 s | 2.00x | 2.25x | **no** |

@@ -83,18 +83,10 @@ func (b *bench) s3Row(ctx context.Context) ([]line, error) {
 			}
 			filled[p] = true
 		}
-		target, err := b.freshDir()
-		if err == nil {
-			err = warm(ctx, dir, readContents)
-		}
-		if err != nil {
+		if err := warm(ctx, dir, readContents); err != nil {
 			return sample{}, err
 		}
-		result, err := measure(inBucket(p, p.restore(ctx, fresh, target)))
-		if err != nil {
-			return sample{}, err
-		}
-		return result, execute(exec.CommandContext(ctx, "diff", "--recursive", "--brief", "--no-dereference", source, target))
+		return b.timeRestore(ctx, source, func(target string) (sample, error) { return measure(inBucket(p, p.restore(ctx, fresh, target))) })
 	})
 	return []line{faster("restore from S3, "+label, ours.elapsed, "restic", theirs.elapsed, 2)}, err
 }

@@ -62,11 +62,8 @@ func smallFilePath(root string, i int) string {
 	return filepath.Join(root, fmt.Sprintf("%04d/%s_%08x.txt", i/filesPerDir, kind, uint32(i)*2654435761))
 }
 
-// writeSmallFiles writes the same files every time: 100 to 2,000 bytes of
-// made-up words, some far commoner than others, so that they compress as text
-// does. Each begins with its number, so that no two can be stored as one.
-func writeSmallFiles(ctx context.Context, root string, count int) error {
-	random := rand.New(rand.NewPCG(1, 1))
+// madeUpWords returns a source of words, some far commoner than others, so that they compress as text does.
+func madeUpWords(random *rand.Rand) (next func() []byte) {
 	words := make([][]byte, 20_000)
 	for i := range words {
 		for range 2 + random.IntN(8) {
@@ -75,7 +72,18 @@ func writeSmallFiles(ctx context.Context, root string, count int) error {
 		words[i] = append(words[i], ' ')
 	}
 	choice := rand.NewZipf(random, 1.1, 2, uint64(len(words)-1))
+	return func() []byte { return words[choice.Uint64()] }
+}
 
+// writeSmallFiles writes the same files every time: 100 to 2,000 bytes of made-up words. Each begins with its number,
+// so that no two can be stored as one.
+func writeSmallFiles(ctx context.Context, root string, count int) error {
+	return writeSmallFilesFrom(ctx, root, 0, count)
+}
+
+func writeSmallFilesFrom(ctx context.Context, root string, first, count int) error {
+	random := rand.New(rand.NewPCG(1, 1))
+	nextWord := madeUpWords(random)
 	var text []byte
 	for i := 0; i < count && ctx.Err() == nil; i++ {
 		path := smallFilePath(root, i)
@@ -85,8 +93,8 @@ func writeSmallFiles(ctx context.Context, root string, count int) error {
 			}
 		}
 		size := 100 + random.IntN(1901)
-		for text = fmt.Appendf(text[:0], "file %d\n", i); len(text) < size; {
-			text = append(text, words[choice.Uint64()]...)
+		for text = fmt.Appendf(text[:0], "file %d\n", first+i); len(text) < size; {
+			text = append(text, nextWord()...)
 		}
 		if err := os.WriteFile(path, text[:size], 0o644); err != nil {
 			return err

@@ -30,6 +30,7 @@ type options struct {
 	files, repeat    int
 	snapshots, jobs  int
 	largeMiB         int
+	imageMiB         int
 	idle             time.Duration
 	rows             []string
 }
@@ -56,6 +57,7 @@ func parseFlags() options {
 	flag.IntVar(&o.snapshots, "snapshots", 100, "the number of snapshots, of which a tenth are pruned")
 	flag.IntVar(&o.jobs, "jobs", 10_000, "the number of jobs to submit to the daemon")
 	flag.IntVar(&o.largeMiB, "large", 1024, "the size of the large file that is replicated, in `MiB`")
+	flag.IntVar(&o.imageMiB, "image", 4096, "the size of the large file that is backed up, in `MiB`")
 	flag.DurationVar(&o.idle, "idle", time.Minute, "how long to watch the idle daemon")
 	flag.IntVar(&o.repeat, "repeat", 1, "how often to time each run; the median counts")
 	rows := flag.String("rows", strings.Join(rowNames(), ","), "the rows to measure")
@@ -73,8 +75,8 @@ func (o options) check() error {
 	if o.repeat < 1 || o.files < changedFiles {
 		return fmt.Errorf("-repeat must be at least 1, and -files at least %d", changedFiles)
 	}
-	if o.snapshots < 10 || o.jobs < 1 || o.largeMiB < 1 || o.idle <= 0 {
-		return errors.New("-snapshots must be at least 10, and -jobs, -large and -idle above zero")
+	if o.snapshots < 10 || o.jobs < 1 || o.largeMiB < 1 || o.imageMiB < 1 || o.idle <= 0 {
+		return errors.New("-snapshots must be at least 10, and -jobs, -large, -image and -idle above zero")
 	}
 	return nil
 }
@@ -100,10 +102,13 @@ func run(o options) (err error) {
 		}
 		log.Printf("row %s", row.name)
 		measured, err := row.measure(b, ctx)
+		if err == nil {
+			lines = append(lines, measured...)
+			err = b.tidy()
+		}
 		if err != nil {
 			return fmt.Errorf("row %s: %w", row.name, err)
 		}
-		lines = append(lines, measured...)
 	}
 	return nil
 }

@@ -139,3 +139,13 @@ func treeBytes(root string) (int64, error) {
 	})
 	return total, err
 }
+
+func regularFiles(root string) (paths []string, err error) {
+	err = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			paths = append(paths, path)
+		}
+		return err
+	})
+	return paths, err
+}

@@ -1,12 +1,17 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"github.com/holdfast/holdfast/host/api"
 )
 
 // storeDir is the part of a repository that counts towards its size. Beside it
@@ -37,6 +42,8 @@ type program interface {
 	prune(ctx context.Context, r *repository, keep int) (*exec.Cmd, error)
 	// check fails if a snapshot lacks anything.
 	check(ctx context.Context, r *repository) *exec.Cmd
+	// readBack times a check of every stored byte.
+	readBack(ctx context.Context, r *repository) (sample, error)
 }
 
 // holdfast is the path of that program.
@@ -51,6 +58,38 @@ func (holdfast) create(context.Context, *repository) error { return nil }
 
 func (h holdfast) restore(ctx context.Context, r *repository, target string) *exec.Cmd {
 	return h.command(ctx, r, "restore", h.snapshot(r, r.snapshots), "--to", target)
+}
+
+func (h holdfast) readBack(ctx context.Context, r *repository) (sample, error) {
+	var (
+		printed bytes.Buffer
+		found   api.VerifyResult
+	)
+	cmd := h.command(ctx, r, "--json", "verify")
+	cmd.Stdout = &printed
+	result, err := measure(cmd)
+	if err != nil {
+		return sample{}, err
+	}
+	stored, err := treeBytes(filepath.Join(r.dir, storeDir, "packs"))
+	if err = errors.Join(err, json.Unmarshal(printed.Bytes(), &found)); err == nil && (!found.Sound || found.BytesRead != uint64(stored)) {
+		err = fmt.Errorf("the packs have %d bytes, but %v printed %s", stored, cmd, &printed)
+	}
+	return result, err
+}
+
+// requireFiles fails unless the only snapshot has so many files, and lacks nothing.
+func (h holdfast) requireFiles(ctx context.Context, r *repository, files int) error {
+	var listed bytes.Buffer
+	cmd := h.command(ctx, r, "--json", "snapshots")
+	cmd.Stdout = &listed
+	if err := errors.Join(execute(cmd), execute(h.check(ctx, r))); err != nil {
+		return err
+	}
+	if !bytes.Contains(listed.Bytes(), fmt.Appendf(nil, `"files":%d,`, files)) {
+		return fmt.Errorf("there are %d files, but %v printed %s", files, cmd, &listed)
+	}
+	return nil
 }
 
 // diff compares the two newest snapshots.
@@ -86,6 +125,10 @@ func (p restic) create(ctx context.Context, r *repository) error {
 
 func (p restic) restore(ctx context.Context, r *repository, target string) *exec.Cmd {
 	return p.command(ctx, r, "restore", "latest:"+r.source, "--target", target)
+}
+
+func (p restic) readBack(ctx context.Context, r *repository) (sample, error) {
+	return measure(p.command(ctx, r, "check", "--read-data"))
 }
 
 // checkVersion returns the name and version, such as "restic 0.18.1".

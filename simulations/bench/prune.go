@@ -5,12 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // pruneRow removes the oldest tenth of a history, each time from a copy of it.
@@ -22,59 +23,59 @@ func (b *bench) pruneRow(ctx context.Context) ([]line, error) {
 	if err != nil {
 		return nil, err
 	}
-	histories, err := b.writeHistories(ctx, original)
+	// They take minutes to write, and so are kept like any input.
+	histories, err := b.input(fmt.Sprintf("histories-%s-%d", filepath.Base(original), b.snapshots), func(dir string) error {
+		return b.writeHistories(ctx, original, dir)
+	})
 	if err != nil {
 		return nil, err
 	}
 	removed := b.snapshots / 10
-	ours, theirs, err := b.compare(ctx, func(p program) (sample, error) { return b.pruneCopy(ctx, histories[p], b.snapshots-removed) })
+	ours, theirs, err := b.compare(ctx, func(p program) (sample, error) {
+		return b.pruneCopy(ctx, historyIn(histories, p), b.snapshots-removed)
+	})
 	log.Printf("holdfast freed %d bytes, and restic %d", ours.storeBytes, theirs.storeBytes)
 	work := fmt.Sprintf("prune %d of %d snapshots, %s", removed, b.snapshots, label)
 	return []line{faster(work, ours.elapsed, "restic", theirs.elapsed, 3)}, err
 }
 
+// historyIn returns a program's repository among the histories.
+func historyIn(dir string, p program) *repository {
+	name := "restic"
+	if _, ours := p.(holdfast); ours {
+		name = "holdfast"
+	}
+	return &repository{subject: subject{p, filepath.Join(dir, "source")}, dir: filepath.Join(dir, name)}
+}
+
 // writeHistories has both programs back up the same states of a copy of a tree. Nothing in it is timed.
-func (b *bench) writeHistories(ctx context.Context, original string) (map[program]*repository, error) {
-	source, err := b.copyOf(ctx, original)
-	if err != nil {
-		return nil, err
-	}
-	var files []string
-	if err := filepath.WalkDir(source, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() {
-			files = append(files, path)
-		}
+func (b *bench) writeHistories(ctx context.Context, original, dir string) error {
+	histories := []*repository{historyIn(dir, holdfast(b.holdfast)), historyIn(dir, restic(b.restic))}
+	source := histories[0].source
+	if err := execute(exec.CommandContext(ctx, "cp", "--archive", original, source)); err != nil {
 		return err
-	}); err != nil {
-		return nil, err
 	}
-	histories := map[program]*repository{}
-	for _, p := range []program{holdfast(b.holdfast), restic(b.restic)} {
-		histories[p] = &repository{subject: subject{p, source}}
-		if histories[p].dir, err = b.freshDir(); err != nil {
-			return nil, err
-		}
-		if err := p.create(ctx, histories[p]); err != nil {
-			return nil, err
-		}
+	files, err := regularFiles(source)
+	for _, repo := range histories {
+		err = errors.Join(err, os.Mkdir(repo.dir, 0o700), repo.program.create(ctx, repo))
 	}
-	for n := range b.snapshots {
+	for n := 0; n < b.snapshots && err == nil; n++ {
 		log.Printf("snapshot %d of %d", n+1, b.snapshots)
 		if err := editScattered(files, n); err != nil {
-			return nil, err
+			return err
 		}
-		ended := make(chan error, len(histories))
-		for p, repo := range histories {
-			go func() { ended <- execute(p.command(ctx, repo, "backup", source)) }()
+		var backups errgroup.Group
+		for _, repo := range histories {
+			args := []string{"backup", source}
+			if _, theirs := repo.program.(restic); theirs {
+				args = append(args, "--no-scan") // a second walk, for the progress bar
+			}
+			backups.Go(func() error { return execute(repo.program.command(ctx, repo, args...)) })
 		}
-		for range histories {
-			err = errors.Join(err, <-ended)
-		}
-		if err != nil {
-			return nil, err
-		}
+		err = backups.Wait()
 	}
-	return histories, nil
+	spent := filepath.Join(b.scratch, filepath.Base(dir)+"-source")
+	return errors.Join(err, os.Rename(source, spent))
 }
 
 // editScattered adds a line to changedFiles files, spread evenly. Half of them are the same in every round, as files

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"os/exec"
 
 	"github.com/dustin/go-humanize"
 )
@@ -17,6 +16,8 @@ var rows = []struct {
 }{
 	{"tree", (*bench).treeRow},
 	{"restore", (*bench).restoreRow},
+	{"verify", (*bench).verifyRow},
+	{"image", (*bench).imageRow},
 	{"encryption", (*bench).encryptionRow},
 	{"s3", (*bench).s3Row},
 	{"window-direct", (*bench).directWindowRow},
@@ -39,6 +40,7 @@ var rows = []struct {
 	{"distance", (*bench).distanceRow},
 	{"homes", (*bench).homesRow},
 	{"waiting", (*bench).waitingRow},
+	{"memory", (*bench).memoryRow},
 	{"simulator", (*bench).simulatorRow},
 	// These run in this process, and come last because a child's peak RSS starts from its parent's.
 	{"journal", (*bench).journalRow},
@@ -62,32 +64,9 @@ func (b *bench) treeRow(ctx context.Context) ([]line, error) {
 	}
 	ours, theirs, err := b.compare(ctx, func(p program) (sample, error) { return b.firstBackup(ctx, subject{p, source}) })
 	return []line{
-		faster("first backup, "+label, ours.elapsed, "restic", theirs.elapsed, 2.25),
-		noLarger("store size, "+label, ours.storeBytes, theirs.storeBytes),
+		faster("first backup, "+label, ours.elapsed, "restic", theirs.elapsed, 2.5),
+		smaller("store size, "+label, ours.storeBytes, "restic", theirs.storeBytes, 1),
 	}, err
-}
-
-func (b *bench) restoreRow(ctx context.Context) ([]line, error) {
-	source, label, err := b.sourceTree(ctx)
-	if err != nil {
-		return nil, err
-	}
-	ours, theirs, err := b.compare(ctx, func(p program) (sample, error) {
-		repo, err := b.backedUp(ctx, subject{p, source})
-		if err != nil {
-			return sample{}, err
-		}
-		target, err := b.freshDir()
-		if err != nil {
-			return sample{}, err
-		}
-		result, err := measure(p.restore(ctx, repo, target))
-		if err != nil {
-			return sample{}, err
-		}
-		return result, execute(exec.CommandContext(ctx, "diff", "--recursive", "--brief", "--no-dereference", source, target))
-	})
-	return []line{faster("restore, "+label, ours.elapsed, "restic", theirs.elapsed, 2)}, err
 }
 
 func (b *bench) smallLabel() string { return humanize.Comma(int64(b.files)) + " small files" }
@@ -98,9 +77,12 @@ func (b *bench) smallRow(ctx context.Context) ([]line, error) {
 		return nil, err
 	}
 	ours, theirs, err := b.compare(ctx, func(p program) (sample, error) { return b.firstBackup(ctx, subject{p, source}) })
+	if h := holdfast(b.holdfast); err == nil {
+		err = h.requireFiles(ctx, b.latest[subject{h, source}], b.files)
+	}
 	return []line{
 		faster("first backup, "+b.smallLabel(), ours.elapsed, "restic", theirs.elapsed, 3),
-		noLarger("peak RSS, "+b.smallLabel(), ours.peakBytes, theirs.peakBytes),
+		smaller("peak RSS, "+b.smallLabel(), ours.peakBytes, "restic", theirs.peakBytes, 2),
 	}, err
 }
 
@@ -110,7 +92,7 @@ func (b *bench) unchangedRow(ctx context.Context) ([]line, error) {
 		return nil, err
 	}
 	ours, theirs, err := b.compare(ctx, func(p program) (sample, error) { return b.laterBackup(ctx, subject{p, source}) })
-	return []line{faster("nothing changed, "+b.smallLabel(), ours.elapsed, "restic", theirs.elapsed, 8)}, err
+	return []line{faster("nothing changed, "+b.smallLabel(), ours.elapsed, "restic", theirs.elapsed, 10)}, err
 }
 
 func (b *bench) diffRow(ctx context.Context) ([]line, error) {

@@ -26,13 +26,13 @@ func faster(work string, ours time.Duration, peer string, theirs time.Duration, 
 	}
 }
 
-func noLarger(work string, ourBytes, resticBytes int64) line {
+func smaller(work string, ourBytes int64, peer string, theirBytes int64, target float64) line {
 	return line{
 		work:   work,
 		ours:   humanize.IBytesN(uint64(ourBytes), 3),
-		peer:   "restic " + humanize.IBytesN(uint64(resticBytes), 3),
-		ratio:  float64(resticBytes) / float64(ourBytes),
-		target: 1,
+		peer:   peer + " " + humanize.IBytesN(uint64(theirBytes), 3),
+		ratio:  float64(theirBytes) / float64(ourBytes),
+		target: target,
 	}
 }
 

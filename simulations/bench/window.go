@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -68,13 +67,10 @@ func (b *bench) newHeldTree(ctx context.Context, original, source, driver string
 	if err := errors.Join(
 		os.WriteFile(filepath.Join(t.dir, "holdfast.yaml"), []byte(settings), 0o600),
 		execute(exec.CommandContext(ctx, "cp", "-a", original+"/.", source)),
-		filepath.WalkDir(source, func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.Type().IsRegular() {
-				t.files = append(t.files, path)
-			}
-			return err
-		}),
 	); err != nil {
+		return nil, err
+	}
+	if t.files, err = regularFiles(source); err != nil {
 		return nil, err
 	}
 	_, err = t.backup(ctx)
@@ -143,15 +139,11 @@ func (b *bench) btrfsWindowRow(ctx context.Context) (_ []line, err error) {
 	if err != nil {
 		return nil, err
 	}
-	image, mount := filepath.Join(b.scratch, "btrfs.img"), filepath.Join(b.scratch, "btrfs")
-	for _, words := range [][]string{
-		{"truncate", "--size", fmt.Sprint(2*bytes + 1<<30), image}, {"mkfs.btrfs", "--quiet", image}, {"mkdir", mount}, {"mount", "-o", "loop", image, mount},
-	} {
-		if err := execute(exec.CommandContext(ctx, words[0], words[1:]...)); err != nil {
-			return nil, fmt.Errorf("this row needs root and btrfs-progs: %w", err)
-		}
+	mount, unmount, err := b.loopMount(ctx, 2*bytes+1<<30, "mkfs.btrfs", "--quiet")
+	if err != nil {
+		return nil, err
 	}
-	defer func() { err = errors.Join(err, syscall.Unmount(mount, 0)) }()
+	defer func() { err = errors.Join(err, unmount()) }()
 	source := filepath.Join(mount, "tree")
 	if err := execute(exec.CommandContext(ctx, "btrfs", "subvolume", "create", source)); err != nil {
 		return nil, err
