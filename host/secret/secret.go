@@ -5,6 +5,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+
+	"github.com/holdfast/holdfast/storage/durable"
 )
 
 // Dir is a directory that only its owner can enter.
@@ -19,20 +21,12 @@ func (d Dir) Path(name string) string { return filepath.Join(string(d), name) }
 // Read returns a secret.
 func (d Dir) Read(name string) ([]byte, error) { return os.ReadFile(d.Path(name)) }
 
-// Write durably stores a secret, whole or not at all. Only the state's host writes, so one temporary name will do.
+// Write durably stores a secret, whole or not at all.
 func (d Dir) Write(name string, value []byte) error {
 	if err := os.MkdirAll(string(d), 0o700); err != nil {
 		return err
 	}
-	file, err := os.OpenFile(d.Path(name+".new"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(value)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return errors.Join(err, os.Remove(file.Name()))
-	}
-	return errors.Join(os.Rename(file.Name(), d.Path(name)), syncDirectory(string(d)), syncDirectory(filepath.Dir(string(d))))
+	return errors.Join(durable.Replace(d.Path(name), value), durable.Sync(filepath.Dir(string(d))))
 }
 
 // Remove removes a secret that nothing names any more, so that it does no harm if it stays.
@@ -40,12 +34,4 @@ func (d Dir) Remove(name string) {
 	if name != "" {
 		_ = os.Remove(d.Path(name))
 	}
-}
-
-func syncDirectory(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }

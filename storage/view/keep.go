@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/holdfast/holdfast/storage/dirfd"
+	"github.com/holdfast/holdfast/storage/durable"
 	"github.com/holdfast/holdfast/storage/snapshot"
 	"github.com/holdfast/holdfast/storage/store"
 	"github.com/holdfast/holdfast/storage/volume"
@@ -137,7 +138,7 @@ func (c *Capture) link(path string) error {
 			return err
 		}
 	}
-	return syncPath(filepath.Dir(path))
+	return durable.Sync(filepath.Dir(path))
 }
 
 func (l *ledger) write() error {
@@ -145,12 +146,8 @@ func (l *ledger) write() error {
 	if err != nil {
 		return err
 	}
-	dir := filepath.Dir(l.path)
-	temporary := filepath.Join(dir, ".new")
-	if err := errors.Join(os.WriteFile(temporary, data, 0o600), syncPath(temporary)); err != nil {
-		return err
-	}
-	return errors.Join(os.Rename(temporary, l.path), syncPath(dir), syncPath(filepath.Dir(dir)), syncPath(filepath.Dir(filepath.Dir(dir))))
+	views := filepath.Dir(filepath.Dir(l.path))
+	return errors.Join(durable.Replace(l.path, data), durable.Sync(views, filepath.Dir(views)))
 }
 
 // readLedgers returns those that can be read, the latest snapshot's first.
