@@ -32,3 +32,24 @@ func TestOnlyLoopbackGoesWithoutTLSByDefault(t *testing.T) {
 		}
 	}
 }
+
+func FuzzAnACLEntryMeansWhatItSpells(f *testing.F) {
+	for _, text := range []string{"g:helpdesk:r-x", "default:user:1001:rwX", "d:g:Domain Users:w", "u:d:---", "o::rwx", "u:a:r,u:b:w", "u:a:"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		var entry ACLEntry
+		if entry.UnmarshalText([]byte(text)) != nil {
+			return
+		}
+		parts := strings.Split(text, ":")
+		tag, name, rights := parts[len(parts)-3], parts[len(parts)-2], parts[len(parts)-1]
+		want := ACLGrant{Default: len(parts) == 4, IsGroup: tag == "g" || tag == "group", Name: name}
+		for _, letter := range rights {
+			want.Rights += map[rune]uint16{'r': 4, 'w': 2, 'x': 1, 'X': 1}[letter]
+		}
+		if got := entry.Grant(); got != want || len(parts) > 4 || name == "" || strings.ContainsAny(name, ",\x00\n") {
+			t.Fatalf("%q grants %+v, want %+v", text, got, want)
+		}
+	})
+}
