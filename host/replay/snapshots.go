@@ -67,7 +67,8 @@ type audit interface {
 	differences(stream string) []projections.Difference
 }
 
-// auditOf returns nil for a snapshot that no entity would use. A ledger's has no state.
+// auditOf returns nil for a snapshot that no entity would use. A ledger's has no state, and the roster of the policies is
+// a ledger. A watchdog has three events at most, which is too few for a snapshot.
 func auditOf(stream string, snapshot events.Snapshot) audit {
 	switch {
 	case strings.HasPrefix(stream, events.JobStreamPrefix):
