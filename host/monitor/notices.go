@@ -10,6 +10,7 @@ import (
 	"github.com/holdfast/holdfast/actors/backup"
 	"github.com/holdfast/holdfast/actors/job"
 	"github.com/holdfast/holdfast/actors/notify"
+	"github.com/holdfast/holdfast/actors/provision"
 	"github.com/holdfast/holdfast/actors/prune"
 	"github.com/holdfast/holdfast/actors/queue"
 	"github.com/holdfast/holdfast/actors/vault"
@@ -41,17 +42,29 @@ func (m *Monitor) Announce(ctx context.Context) error {
 		m.announced = map[projections.Subject]string{}
 	}
 	for _, subject := range projections.Subjects(overview.Streaks) {
-		streak := overview.Streaks[subject]
-		notice, occasion := noticeOf(settings.Host.Name, streak)
-		stale := m.Runtime.Clock.Now().Sub(notice.Time) > notify.Lifetime
-		if occasion == "" || occasion == m.announced[subject] || stale || !slices.Contains(unattended, subject.Kind) {
-			continue
+		notice, occasion := noticeOf(settings.Host.Name, overview.Streaks[subject])
+		switch {
+		case subject.Kind == provision.Kind && overview.Counts[projections.Failed] > 0:
+			err = m.announceHomes(ctx, settings.Host.Name)
+		case occasion != "" && slices.Contains(unattended, subject.Kind):
+			err = m.tellOnce(ctx, subject, occasion, notice)
 		}
-		if err := m.Tell(ctx, occasion, notice); err != nil {
+		if err != nil {
 			return err
 		}
-		m.announced[subject] = occasion
 	}
+	return nil
+}
+
+// tellOnce spares the queue a notice that it has had already, or that is too old to deliver.
+func (m *Monitor) tellOnce(ctx context.Context, subject projections.Subject, occasion string, notice notify.Notice) error {
+	if occasion == m.announced[subject] || m.Runtime.Clock.Now().Sub(notice.Time) > notify.Lifetime {
+		return nil
+	}
+	if err := m.Tell(ctx, occasion, notice); err != nil {
+		return err
+	}
+	m.announced[subject] = occasion
 	return nil
 }
 

@@ -138,3 +138,19 @@ func TestWaitingJobsGoOnByThemselvesOrAreAborted(t *testing.T) {
 	s.wantShell("ls -A $B | xargs", "known user3")
 	s.awaitStatus("not as their policies say: 9;")
 }
+
+func TestAFailureIsToldThoughOthersSucceedAfterIt(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "fs1", testbed.Mount(t, testbed.Ext4, 32<<20).Dir, `notify: [{command: [/bin/sh, -c, 'echo "$HOLDFAST_TEXT" >> $R/told']}]`+"\n"+
+		strings.Replace(staff, "policies:", "policies:\n  - {name: limited, match: {group: limited}, home: '$B/{name}', quota: 1GiB}", 1))
+	s.start()
+	s.Run(t, "provision", s.list("create,a,ann,2001,2001,", "create,b,bob,2002,2002,limited", "create,c,cy,2003,2003,")).Want(t, 1, "no quota_command")
+	testbed.WaitFor(t, "a notice", func() bool { return accessOf(s.path("told")) != "" })
+	s.CrashHost()
+	s.provision("create,d,dan,2004,2004,")
+	s.wait()
+	s.wantShell(`cut -d: -f2,3 told | sort -u`, `provision failed: user "bob"`)
+	if notices := strings.Count(s.Must(t, "jobs", "--kind", "notify", "--json").Stdout, "\n"); notices != 1 {
+		t.Errorf("%d notices were queued", notices)
+	}
+}
