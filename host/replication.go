@@ -5,16 +5,12 @@ import (
 	"crypto/tls"
 	"io"
 	"path/filepath"
-	"runtime"
-	"runtime/debug"
-	"runtime/metrics"
-	"sync"
-	"time"
 
 	"github.com/holdfast/holdfast/actors/entity"
 	"github.com/holdfast/holdfast/actors/module"
 	"github.com/holdfast/holdfast/actors/replica"
 	"github.com/holdfast/holdfast/actors/topology"
+	"github.com/holdfast/holdfast/host/memory"
 	"github.com/holdfast/holdfast/host/peer"
 )
 
@@ -23,10 +19,10 @@ const replicaProtocol = "replica"
 
 // replicaModules gives a daemon its replication.
 func (h *Host) replicaModules(entities *entity.Runtime) []module.Module {
-	s, memory := h.server, new(heap)
+	s, heap := h.server, new(memory.Watch)
 	s.Replicas = replica.New(replica.Options{
 		Runtime: entities, Workspace: s.Workspace, Settings: s.ReplicaSettings(), Peers: counterparts{s.Topology, s.Peers},
-		State: filepath.Join(h.options.Config.State, "replicas"), Tidy: func() { s.Engine.Nudge(); memory.releaseIfQuiet() },
+		State: filepath.Join(h.options.Config.State, "replicas"), Tidy: func() { s.Engine.Nudge(); heap.ReleaseIfQuiet() },
 	})
 	s.Peers.Accept(replicaProtocol, func(ctx context.Context, connection *tls.Conn, from peer.Peer) {
 		s.Replicas.Accept(ctx, direct{connection}, replica.Host{Key: from.Key, Name: from.Name})
@@ -44,31 +40,6 @@ func (h *Host) replicaModules(entities *entity.Runtime) []module.Module {
 		}
 	}
 	return s.Replicas.Modules()
-}
-
-// heap gives back the memory that a scan or a long copy has used, once that is over. The runtime would take minutes.
-type heap struct {
-	mu             sync.Mutex
-	looked         time.Time
-	allocatedBytes uint64
-	wasBusy        bool
-}
-
-func (h *heap) releaseIfQuiet() {
-	const lookEvery, busyBytes = 5 * time.Second, 32 << 20
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if time.Since(h.looked) < lookEvery {
-		return
-	}
-	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
-	metrics.Read(allocated)
-	busy := allocated[0].Value.Uint64()-h.allocatedBytes > busyBytes
-	if h.wasBusy && !busy {
-		runtime.GC() // pools last two collections
-		debug.FreeOSMemory()
-	}
-	h.looked, h.allocatedBytes, h.wasBusy = time.Now(), allocated[0].Value.Uint64(), busy
 }
 
 // counterparts are the hosts of the other system, as replication sees them.

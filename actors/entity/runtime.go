@@ -105,6 +105,13 @@ func (r *Runtime) After(delay time.Duration) (elapsed <-chan struct{}, stop func
 	return channel, r.Clock.AfterFunc(delay, func() { close(channel) })
 }
 
+// UntilBeat returns how long it is to the next multiple of a period. Work that recurs on the beat wakes an idle host once
+// for all of it.
+func (r *Runtime) UntilBeat(period time.Duration) time.Duration {
+	now := r.Clock.Now()
+	return now.Truncate(period).Add(period).Sub(now)
+}
+
 // dispatcher runs protoactor's mailboxes as tasks of the environment.
 type dispatcher func(task func())
 

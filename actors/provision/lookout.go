@@ -78,7 +78,7 @@ func (l *lookout) Receive(_ context.Context, message module.Message) {
 	if err := l.sweepIfDue(l.running); err != nil && l.running.Err() == nil {
 		l.Runtime.Log.Warn("the homes that are due for removal could not be queued", "error", err)
 	}
-	_, _ = l.timers.After(l.every, message) // fails only once the host has terminated
+	_, _ = l.timers.After(l.Runtime.UntilBeat(l.every), message) // fails only once the host has terminated
 }
 
 func (l *lookout) review() {

@@ -65,7 +65,7 @@ func (l *lookout) Receive(context.Context, module.Message) {
 	if err := l.glance(l.running); err != nil && l.running.Err() == nil {
 		l.runtime.Log.Warn("the vaults could not be looked after", "error", err)
 	}
-	_, _ = l.timers.After(l.every, module.Message{}) // fails only once the host has terminated
+	_, _ = l.timers.After(l.runtime.UntilBeat(l.every), module.Message{}) // fails only once the host has terminated
 }
 
 func (l *lookout) glance(ctx context.Context) error {

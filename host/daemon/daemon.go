@@ -11,11 +11,13 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/holdfast/holdfast/actors/module"
 	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/events"
 	"github.com/holdfast/holdfast/host"
+	"github.com/holdfast/holdfast/host/memory"
 	"github.com/holdfast/holdfast/host/supervisor"
 	"github.com/holdfast/holdfast/storage/exclude"
 )
@@ -73,6 +75,7 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	defer claim.Close()
+	defer time.AfterFunc(memory.RestAfter, memory.Release).Stop() // what reading the settings took
 	// The running program and not its file, which an upgrade may have replaced.
 	return supervisor.Run(ctx, supervisor.Options{
 		Program: "/proc/self/exe", Args: os.Args, Settings: packSettings(settings), Signals: signals, Log: options.Log,

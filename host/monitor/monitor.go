@@ -4,7 +4,6 @@ package monitor
 import (
 	"context"
 	"log/slog"
-	"runtime/debug"
 	"strings"
 	"sync"
 	"time"
@@ -14,6 +13,7 @@ import (
 	"github.com/holdfast/holdfast/actors/queue"
 	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/events"
+	"github.com/holdfast/holdfast/host/memory"
 	"github.com/holdfast/holdfast/projections"
 )
 
@@ -98,15 +98,11 @@ func (m *Monitor) report(ctx context.Context, event events.Event, j projections.
 	}
 }
 
-const (
-	// announcePause bounds how often the queue is summed up, however fast jobs end.
-	announcePause = 100 * time.Millisecond
-	// restAfter is how long after its last job a daemon gives back its buffers. Left alone, Go takes many minutes.
-	restAfter = 3 * time.Second
-)
+// announcePause bounds how often the queue is summed up, however fast jobs end.
+const announcePause = 100 * time.Millisecond
 
 func (m *Monitor) afterJobs(ctx context.Context, ended <-chan struct{}) {
-	rest := time.NewTimer(restAfter)
+	rest := time.NewTimer(memory.RestAfter)
 	defer rest.Stop()
 	for {
 		select {
@@ -114,11 +110,10 @@ func (m *Monitor) afterJobs(ctx context.Context, ended <-chan struct{}) {
 			return
 		case <-rest.C:
 			if m.Metrics != nil && m.Engine.Idle() {
-				debug.FreeOSMemory()
-				debug.FreeOSMemory() // pools last two collections
+				memory.Release()
 			}
 		case <-ended:
-			rest.Reset(restAfter)
+			rest.Reset(memory.RestAfter)
 			if err := m.Announce(ctx); err != nil && ctx.Err() == nil {
 				m.Runtime.Log.Error("a notice could not be queued", "error", err)
 			}

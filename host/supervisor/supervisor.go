@@ -22,9 +22,9 @@ import (
 )
 
 const (
-	pingIntervalDefault = 3 * time.Second
+	pingIntervalDefault = 5 * time.Second
 	// Missed pings are counted and not timed, so that a machine which was suspended kills nothing when it wakes.
-	pingsMissedMax = 5
+	pingsMissedMax = 3
 
 	restartPauseMin = 100 * time.Millisecond
 	restartPauseMax = 30 * time.Second
