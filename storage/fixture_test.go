@@ -234,7 +234,7 @@ func (f *fixture) wantPaths(of *snapshot.Snapshot, want ...string) {
 	}
 }
 
-func (f *fixture) wantContent(of *snapshot.Snapshot, path, want string) {
+func (f *fixture) content(of *snapshot.Snapshot, path string) string {
 	f.t.Helper()
 	var got strings.Builder
 	f.read(func(objects *store.Reader) {
@@ -242,8 +242,13 @@ func (f *fixture) wantContent(of *snapshot.Snapshot, path, want string) {
 		must(f.t, err)
 		must(f.t, tree.WriteContent(&got, objects, entry))
 	})
-	if got.String() != want {
-		f.t.Fatalf("%s of %s holds %.40q, want %.40q", path, of.Name(), got.String(), want)
+	return got.String()
+}
+
+func (f *fixture) wantContent(of *snapshot.Snapshot, path, want string) {
+	f.t.Helper()
+	if got := f.content(of, path); got != want {
+		f.t.Fatalf("%s of %s holds %.40q, want %.40q", path, of.Name(), got, want)
 	}
 }
 

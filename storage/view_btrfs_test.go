@@ -1,11 +1,14 @@
 package storage_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -255,5 +258,54 @@ func TestTheNextBackupSweepsAwayViewsThatNoJobRemembers(t *testing.T) {
 	v.settings.Driver = view.Direct
 	if _, err := view.Expose(t.Context(), v.plan(), "lent", nil, v.source); err == nil || !strings.Contains(err.Error(), "btrfs or exec") {
 		t.Errorf("exposing live files: %v", err)
+	}
+}
+
+// The flush that btrfs makes for a snapshot can pass over a small file that is being rewritten, such as PostgreSQL's
+// pg_xact. Without a sync of our own, a few snapshots in a hundred lack writes that had returned before they began.
+func TestASnapshotHasEveryWriteThatCameBeforeIt(t *testing.T) {
+	const fileCount, fileBytes, rounds = 32, 8192, 60
+	v := newViewed(t, testbed.Btrfs, "data", files{"idle": ""})
+	v.need.Window = true
+	var (
+		latest  [fileCount]atomic.Uint64
+		writing sync.WaitGroup
+	)
+	write := func(count uint64) error {
+		file, err := os.OpenFile(v.path(fmt.Sprint(count%fileCount)), os.O_WRONLY|os.O_CREATE, 0o600)
+		if err != nil {
+			return err
+		}
+		_, err = fmt.Fprintf(file, "%0*d", fileBytes, count)
+		latest[count%fileCount].Store(count)
+		return errors.Join(err, file.Close())
+	}
+	for count := range uint64(fileCount) {
+		must(t, write(count))
+	}
+	ctx, stop := context.WithCancel(t.Context())
+	defer writing.Wait()
+	defer stop()
+	writing.Go(func() {
+		for count := uint64(fileCount); ctx.Err() == nil; count++ {
+			if err := write(count); err != nil {
+				t.Error(err)
+				return
+			}
+		}
+	})
+	for range rounds {
+		var before [fileCount]uint64
+		v.beforeWindow = func() {
+			for i := range before {
+				before[i] = latest[i].Load()
+			}
+		}
+		taken := v.capture()
+		for i, want := range before {
+			if got := v.content(taken, fmt.Sprint(i)); got < fmt.Sprintf("%0*d", fileBytes, want) {
+				t.Fatalf("file %d is from write %s, although write %d came before the window", i, strings.TrimLeft(got, "0"), want)
+			}
+		}
 	}
 }

@@ -80,7 +80,7 @@ func (c *Capture) viewFor(v Volume) (*viewDir, error) {
 }
 
 // writeBack writes the volume's files to its disk. An array copies only what is there, and the flush that btrfs makes for a
-// snapshot is not the kind that must write every page. It is also done ahead, which leaves little for the window.
+// snapshot can pass over a file that is being rewritten. It is also done ahead, which leaves little for the window.
 func (i *image) writeBack(clock func() time.Time) error {
 	i.armedAt = clock()
 	if err := unix.Syncfs(i.top.Fd()); err != nil {
