@@ -24,7 +24,7 @@ type Operation struct {
 
 // Batch is operations as a bulk request has them. The zero value is empty.
 type Batch struct {
-	body  bytes.Buffer
+	body  []byte
 	items []item
 }
 
@@ -33,47 +33,26 @@ type item struct {
 	path       string
 }
 
-type target struct {
-	Index       string `json:"_index,omitempty"`
-	ID          string `json:"_id"`
-	Version     uint64 `json:"version"`
-	VersionType string `json:"version_type"`
-}
-
 // Add appends an operation.
 func (b *Batch) Add(operation Operation) {
-	// "external_gte" takes the same version again, which makes a batch safe to repeat.
-	to, start := &target{operation.Index, operation.ID, operation.Version, "external_gte"}, b.body.Len()
-	var action struct {
-		Index  *target `json:"index,omitempty"`
-		Delete *target `json:"delete,omitempty"`
-	}
-	encoder := json.NewEncoder(&b.body) // strings and numbers always encode
-	if action.Delete = to; operation.Document != nil {
-		action.Index, action.Delete = to, nil
-	}
-	if _ = encoder.Encode(&action); operation.Document != nil {
-		_ = encoder.Encode(operation.Document)
-	}
-	b.items = append(b.items, item{start, b.body.Len(), operation.Path})
+	start := len(b.body)
+	b.body = operation.appendTo(b.body)
+	b.items = append(b.items, item{start, len(b.body), operation.Path})
 }
 
 // Size returns the length of the request's body.
-func (b *Batch) Size() int { return b.body.Len() }
+func (b *Batch) Size() int { return len(b.body) }
 
 // Reset empties the batch, and keeps its memory.
-func (b *Batch) Reset() {
-	b.body.Reset()
-	b.items = b.items[:0]
-}
+func (b *Batch) Reset() { b.body, b.items = b.body[:0], b.items[:0] }
 
 // only returns a batch of some of the operations.
 func (b *Batch) only(items []item) *Batch {
 	some := &Batch{}
 	for _, each := range items {
-		start := some.body.Len()
-		some.body.Write(b.body.Bytes()[each.start:each.end])
-		some.items = append(some.items, item{start, some.body.Len(), each.path})
+		start := len(some.body)
+		some.body = append(some.body, b.body[each.start:each.end]...)
+		some.items = append(some.items, item{start, len(some.body), each.path})
 	}
 	return some
 }
@@ -148,7 +127,7 @@ func (c *Client) sendOnce(ctx context.Context, index string, batch *Batch, outco
 		Errors *bool
 		Items  json.RawMessage
 	}](ctx, c, slowTimeout, esapi.BulkRequest{
-		Index: index, Body: bytes.NewReader(batch.body.Bytes()),
+		Index: index, Body: bytes.NewReader(batch.body),
 		FilterPath: []string{"errors", "items.*.status", "items.*.error.type", "items.*.error.reason"},
 	})
 	if err == nil && reply.Errors != nil && !*reply.Errors {

@@ -3,7 +3,6 @@ package elastic
 import (
 	"crypto/sha256"
 	"encoding/base64"
-	"encoding/json"
 	"math"
 	"strconv"
 	"strings"
@@ -53,8 +52,7 @@ type Facts struct {
 
 // Digest is the same for facts that were sent and the same facts read back.
 func (f *Facts) Digest() string {
-	encoded, _ := json.Marshal(f) // strings and numbers always encode
-	sum := sha256.Sum256(encoded)
+	sum := sha256.Sum256(make(object, 0, 1024).open().facts(f))
 	return string(sum[:16])
 }
 
@@ -64,7 +62,11 @@ type Scope struct{ Host, Dataset string }
 // ID names the document of a path, or with a snapshot that of its change. It is a hash, since an id is short text and
 // a path is neither.
 func (s Scope) ID(path, snapshot string) string {
-	sum := sha256.Sum256([]byte(s.Host + "\x00" + s.Dataset + "\x00" + snapshot + "\x00" + path))
+	text := make([]byte, 0, 512) // on the stack
+	for _, part := range [...]string{s.Host, "\x00", s.Dataset, "\x00", snapshot, "\x00", path} {
+		text = append(text, part...)
+	}
+	sum := sha256.Sum256(text)
 	return base64.RawURLEncoding.EncodeToString(sum[:18])
 }
 
@@ -78,8 +80,16 @@ func (s Scope) Facts(path string, e *tree.Entry, owners *owner.Names) Facts {
 		Host: s.Host, Dataset: s.Dataset, Path: Text(path), Name: Text(e.Name), Type: e.Type.String(),
 		Size: e.Size, Allocated: min(e.Allocated, math.MaxInt64), Mode: strconv.FormatUint(0o10000|uint64(e.Mode), 8)[1:], Inode: e.Inode, Links: e.Links,
 		UID: e.UID, GID: e.GID, Owner: Text(owners.User(e.UID)), Group: Text(owners.Group(e.GID)),
-		Mtime: Date(e.Mtime), Ctime: Date(e.Ctime),
+		Mtime: Date(e.Mtime),
 	}
+	// A file that was written once has the same time in several stamps.
+	date := func(t tree.Time) string {
+		if t == e.Mtime {
+			return facts.Mtime
+		}
+		return Date(t)
+	}
+	facts.Ctime = date(e.Ctime)
 	facts.Parent = facts.Path[:max(strings.LastIndexByte(facts.Path, '/'), 0)]
 	if facts.Path != path {
 		facts.PathBase64 = base64.StdEncoding.EncodeToString([]byte(path))
@@ -88,10 +98,10 @@ func (s Scope) Facts(path string, e *tree.Entry, owners *owner.Names) Facts {
 		facts.Extension = search.Extension(facts.Name)
 	}
 	if e.Btime != (tree.Time{}) {
-		facts.Btime = Date(e.Btime)
+		facts.Btime = date(e.Btime)
 	}
 	if e.Atime != (tree.Time{}) {
-		facts.Atime = Date(e.Atime)
+		facts.Atime = date(e.Atime)
 	}
 	return facts
 }

@@ -43,12 +43,13 @@ func (t *transfer) eachChange(ctx context.Context, to *snapshot.Snapshot, skip u
 		from = &loaded.Top
 	}
 	name, taken := to.Name(), elastic.Date(tree.Time{Seconds: to.Time.Unix(), Nanoseconds: uint32(to.Time.Nanosecond())})
+	var document elastic.Document // one serves for all, since a batch encodes it at once
 	return changelist.EachPath(ctx, &t.objects, from, &to.Top, t.space.Scratch(), func(change changelist.Change) error {
 		if skip > 0 {
 			skip--
 			return nil
 		}
-		document := elastic.Document{Snapshot: name, Change: string(change.Kind), From: elastic.Text(change.From)}
+		document = elastic.Document{Snapshot: name, Change: string(change.Kind), From: elastic.Text(change.From)}
 		operation := elastic.Operation{ID: t.scope.ID(change.Path, ""), Version: t.state.Version, Path: change.Path}
 		if change.Kind == changelist.Restamped {
 			document.Change = string(changelist.Modified)
