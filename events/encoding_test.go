@@ -72,6 +72,7 @@ func samples() []Event {
 	payloads = append(payloads, hostSamples(awkward)...)
 	payloads = append(payloads, &WatchdogArmed{"j", "d", awkward}, &WatchdogFired{awkward}, &WatchdogReleased{true, awkward})
 	payloads = append(payloads, rosterSamples(awkward)...)
+	payloads = append(payloads, &ReplicaCounted{"d", moment, [2]uint64{1, 2}, [2]uint64{3, 4}, 5, 6})
 	var all []Event
 	for i, payload := range payloads {
 		event := Event{ID: uuid.UUID{1}, Position: 9, Stream: awkward, Version: 1 << 40, Payload: payload}

@@ -24,6 +24,18 @@ type ReplicaApproved struct {
 	Allowance uint64
 }
 
+// ReplicaCounted is what the guard has added up, in the period that Began and in the one before.
+type ReplicaCounted struct {
+	Dataset string
+	Began   time.Time
+	// Displaced files were removed or rewritten, of the Peak that the standby held.
+	Displaced, Peak [2]uint64
+	// Shrunk is by how much removals of new files have outrun additions.
+	Shrunk uint64
+	// Allowance is what is left of an approval.
+	Allowance uint64
+}
+
 // ReplicaProgressed says how far the replica has got.
 type ReplicaProgressed struct {
 	Dataset string
@@ -89,4 +101,18 @@ func (e *ReplicaRejoined) fields(c *coder) {
 	c.string(&e.Dataset)
 	c.string(&e.Path)
 	c.bool(&e.SettingAside)
+}
+
+// Type implements Payload.
+func (*ReplicaCounted) Type() Type { return TypeReplicaCounted }
+
+func (e *ReplicaCounted) fields(c *coder) {
+	c.string(&e.Dataset)
+	c.time(&e.Began)
+	for period := range e.Displaced {
+		c.unsigned(&e.Displaced[period])
+		c.unsigned(&e.Peak[period])
+	}
+	c.unsigned(&e.Shrunk)
+	c.unsigned(&e.Allowance)
 }

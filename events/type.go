@@ -78,6 +78,7 @@ const (
 	TypeReplicaApproved   Type = 147
 	TypeReplicaProgressed Type = 148
 	TypeReplicaRejoined   Type = 149
+	TypeReplicaCounted    Type = 150
 
 	TypeFileChanged       Type = 160
 	TypeFileOpening       Type = 161
@@ -184,6 +185,7 @@ var types = [256]typeInfo{
 	TypeReplicaApproved:   {"replica.approved", 1, blank[ReplicaApproved]},
 	TypeReplicaProgressed: {"replica.progressed", 1, blank[ReplicaProgressed]},
 	TypeReplicaRejoined:   {"replica.rejoined", 1, blank[ReplicaRejoined]},
+	TypeReplicaCounted:    {"replica.counted", 1, blank[ReplicaCounted]},
 
 	TypeFileChanged:       {"file.changed", 1, blank[FileChanged]},
 	TypeFileOpening:       {"file.opening", 1, blank[FileOpening]},

@@ -142,7 +142,7 @@ func (p *planner) ruleOf(stream string) func(mark) bool {
 		case events.TypeDeliveryChanged, events.TypeVaultUpdated, events.TypeVaultEjected, events.TypeVaultAlarmed, events.TypeRestoresAwaited:
 			return later[m.kind] == 0
 		case events.TypeReplicaPaused, events.TypeReplicaResumed, events.TypeReplicaHeld, events.TypeReplicaApproved,
-			events.TypeReplicaProgressed, events.TypeReplicaRejoined:
+			events.TypeReplicaProgressed, events.TypeReplicaRejoined, events.TypeReplicaCounted:
 			return later[m.kind] == 0
 		case events.TypeUserSet, events.TypeRoleSet, events.TypeTokenIssued, events.TypeProfileSet, events.TypeDatasetSet:
 			return live[m.version]

@@ -20,7 +20,7 @@ const (
 	recentPathsMax = 1 << 17
 )
 
-// A guard adds up the files that have been removed or rewritten of late. It forgets them when the host stops.
+// A guard adds up the files that have been removed or rewritten of late.
 type guard struct {
 	limits config.Guard
 	// allowance is what a person has approved, and has yet to be sent.

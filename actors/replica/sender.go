@@ -64,7 +64,7 @@ type sender struct {
 func startSender(service *Service, plan Plan, state State, acceptVolume bool) *sender {
 	s := &sender{
 		telling: service.runtime.NewLock(), service: service, plan: plan, monitor: monitor{runtime: service.runtime}, state: state, progress: progressOf(state.Progress),
-		guard: guard{limits: plan.Guard, allowance: state.Allowance}, writes: map[string]*written{}, claims: map[*claim]struct{}{},
+		guard: restoreGuard(plan.Guard, state), writes: map[string]*written{}, claims: map[*claim]struct{}{},
 		live: service.liveSource(plan, acceptVolume), acceptVolume: acceptVolume,
 	}
 	// Anything may have changed while nobody was watching.
@@ -110,12 +110,8 @@ func (s *sender) run(ctx context.Context) {
 		_ = s.awaitFor(ctx, pause, func() bool { return s.hurry })
 	}
 	s.stopWatching()
-	var index *pages.Sender
-	s.update(func() { s.stopped, index, s.index = true, s.index, nil })
-	if index != nil {
-		if err := index.Close(); err != nil {
-			s.runtime.Log.Warn("the index of a replica could not be closed", "dataset", s.plan.Dataset, "error", err)
-		}
+	if err := s.closeIndex(); err != nil {
+		s.runtime.Log.Warn("the index of a replica could not be closed", "dataset", s.plan.Dataset, "error", err)
 	}
 }
 
@@ -129,13 +125,33 @@ func (s *sender) fail(err error) {
 }
 
 // openIndex is for the task that runs the sessions.
-func (s *sender) openIndex() (err error) {
-	if s.index == nil {
-		var index *pages.Sender
-		index, err = s.service.openIndex(s.plan, s.acceptVolume)
-		s.update(func() { s.index = index })
+func (s *sender) openIndex() error {
+	if s.index != nil {
+		return nil
 	}
+	index, err := s.service.openIndex(s.plan, s.acceptVolume)
+	if err != nil {
+		return err
+	}
+	counted, err := index.Note()
+	s.update(func() {
+		s.index = index
+		s.guard.restorePaths(counted)
+	})
 	return err
+}
+
+func (s *sender) closeIndex() (err error) {
+	var index *pages.Sender
+	var counted []byte
+	s.update(func() {
+		s.stopped, index, s.index = true, s.index, nil
+		counted, err = s.guard.encodePaths()
+	})
+	if index == nil {
+		return nil
+	}
+	return errors.Join(err, index.SetNote(counted), index.Close())
 }
 
 func (s *Service) openIndex(plan Plan, acceptVolume bool) (*pages.Sender, error) {
@@ -166,13 +182,18 @@ func (s *sender) follow() {
 func (s *sender) tell(ctx context.Context, message Message) error {
 	s.telling.Lock()
 	defer s.telling.Unlock()
+	return s.tellInTurn(ctx, message)
+}
+
+// tellInTurn needs s.telling.
+func (s *sender) tellInTurn(ctx context.Context, message Message) error {
 	state, err := s.service.ask(ctx, s.plan.Dataset, message)
 	if err != nil {
 		return err
 	}
 	s.update(func() {
 		if s.state.Held != nil && state.Held == nil {
-			s.guard, s.approvedAt = guard{limits: s.plan.Guard, allowance: state.Allowance}, s.now()
+			s.guard, s.approvedAt = restoreGuard(s.plan.Guard, state), s.now()
 		}
 		if s.state.halted() != state.halted() && s.session != nil {
 			s.session.cancel(errRestart)

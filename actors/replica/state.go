@@ -9,7 +9,7 @@ import (
 )
 
 // StateVersion rises whenever State or Evolve changes.
-const StateVersion = 1
+const StateVersion = 2
 
 // progressEvery is how far a replica advances before that alone is worth an event. After a crash, a host so takes its
 // replica for up to that much older than it is.
@@ -22,11 +22,21 @@ type State struct {
 	// Held is nil unless the guard has stopped the sending.
 	Held      *events.ReplicaHeld
 	Allowance uint64
+	Count     events.ReplicaCounted
 	Progress  events.ReplicaProgressed
 	Rejoined  events.ReplicaRejoined
 }
 
 func (s State) halted() bool { return s.Paused || s.Held != nil }
+
+func (s State) hasCounted(count Count) bool {
+	known := s.Count
+	known.Dataset, known.Allowance = count.Dataset, s.Allowance
+	if known.Began.Equal(count.Began) {
+		known.Began = count.Began
+	}
+	return known == events.ReplicaCounted(count)
+}
 
 // StreamOf returns the stream of a dataset's replication.
 func StreamOf(dataset string) string { return events.ReplicaStreamPrefix + job.DerivedID(dataset) }
@@ -42,6 +52,8 @@ type (
 	}
 	// Hold reports that the guard has tripped.
 	Hold events.ReplicaHeld
+	// Count reports what the guard has added up.
+	Count events.ReplicaCounted
 	// Approve ends a hold.
 	Approve events.ReplicaApproved
 	// Spend reports that all that was approved has been sent.
@@ -57,6 +69,7 @@ type (
 
 func (Pause) isMessage()   {}
 func (Hold) isMessage()    {}
+func (Count) isMessage()   {}
 func (Approve) isMessage() {}
 func (Spend) isMessage()   {}
 func (Advance) isMessage() {}
@@ -83,9 +96,13 @@ func Decide(s State, message Message, _ time.Time) Decision {
 		if s.Held == nil {
 			return record(new(events.ReplicaHeld(m)))
 		}
+	case Count:
+		if s.Held == nil && !s.hasCounted(m) {
+			return record(new(events.ReplicaCounted(m)))
+		}
 	case Approve:
 		if s.Held != nil {
-			return record(new(events.ReplicaApproved(m)))
+			return record(&events.ReplicaCounted{Dataset: m.Dataset}, new(events.ReplicaApproved(m)))
 		}
 	case Spend:
 		if s.Held == nil && s.Allowance > 0 {
@@ -111,7 +128,8 @@ func isNews(known events.ReplicaProgressed, m Advance) bool {
 func rejoin(s State, rejoined events.ReplicaRejoined) Decision {
 	switch name := rejoined.Dataset; {
 	case rejoined.SettingAside:
-		return record(&events.ReplicaResumed{Dataset: name}, &events.ReplicaApproved{Dataset: name}, &events.ReplicaProgressed{Dataset: name}, &rejoined)
+		return record(&events.ReplicaResumed{Dataset: name}, &events.ReplicaCounted{Dataset: name}, &events.ReplicaApproved{Dataset: name},
+			&events.ReplicaProgressed{Dataset: name}, &rejoined)
 	case s.Rejoined != rejoined:
 		return record(&rejoined)
 	default:
@@ -128,6 +146,8 @@ func Evolve(s State, event events.Event) State {
 		s.Dataset, s.Paused = e.Dataset, false
 	case *events.ReplicaHeld:
 		s.Dataset, s.Held, s.Allowance = e.Dataset, e, 0
+	case *events.ReplicaCounted:
+		s.Dataset, s.Count, s.Allowance = e.Dataset, *e, e.Allowance
 	case *events.ReplicaApproved:
 		s.Dataset, s.Held, s.Allowance = e.Dataset, nil, e.Allowance
 	case *events.ReplicaProgressed:

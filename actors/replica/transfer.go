@@ -120,7 +120,7 @@ func (n *session) sendBatch(ctx context.Context, l *lane, b *batch) error {
 		}
 	}
 	n.update(func() { n.digest(result, b.since, b.watched) })
-	return n.service.files.Pass(ctx, passages)
+	return errors.Join(n.recordCount(ctx), n.service.files.Pass(ctx, passages))
 }
 
 // sendAlone has the file's entity make the attempt, so each transition is durable before the next begins.
@@ -138,10 +138,11 @@ func (n *session) sendAlone(ctx context.Context, l *lane, change pages.Change, s
 			}
 			return n.ended(outcome)
 		})
-	if err = cmp.Or(err, unrecorded); err == nil {
-		n.update(func() { n.digest(result, since, watched) })
+	if err = cmp.Or(err, unrecorded); err != nil {
+		return outcome, err
 	}
-	return outcome, err
+	n.update(func() { n.digest(result, since, watched) })
+	return outcome, n.recordCount(ctx)
 }
 
 func (n *session) ended(outcome pages.Outcome) file.Ended {

@@ -61,3 +61,40 @@ func TestTheGuardStopsRansomwareHoweverItWrites(t *testing.T) {
 		})
 	}
 }
+
+func TestTheGuardKeepsItsCountThroughRestarts(t *testing.T) {
+	s := newSite(t)
+	s.writeMany("busy", 15, "first")
+	s.writeMany("files", 45, "plain")
+	s.start("guard: {min_files: 10, percent: 50}, "+onlyWatched, "").wait()
+	remove := func(from, to int) {
+		for i := from; i < to; i++ {
+			s.must(os.Remove(s.at(fmt.Sprintf("files/%04d", i))))
+		}
+	}
+	for _, text := range []string{"second!", "and third", "and the fourth"} {
+		s.writeMany("busy", 15, text) // each of them counts once
+		s.converge()
+		s.primary.Stop()
+		s.primary.Launch()
+		s.primary.Await()
+	}
+	remove(0, 10)
+	s.converge()
+	s.primary.CrashHost()
+
+	s.primary.Must(t, "replica", "pause")
+	remove(10, 20)
+	s.primary.Must(t, "replica", "resume")
+	s.fails(s.primary, "35 of 60 files", "wait", "--timeout", "1m")
+	if s.lacks("files/0010") {
+		t.Fatal("the removals that passed the limit have been sent")
+	}
+
+	s.primary.Must(t, "replica", "approve")
+	s.converge()
+	s.primary.CrashHost()
+	remove(20, 30) // an approval ends the count
+	s.converge()
+	s.primary.Must(t, "replay", "--check")
+}

@@ -2,6 +2,7 @@ package replication
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -17,16 +18,26 @@ import (
 	"github.com/holdfast/holdfast/simulations/trees"
 )
 
+var seeds = flag.Uint64("seeds", 1, "how many random trees to try")
+
 func TestARandomTreeStaysInStep(t *testing.T) {
+	t.Parallel()
+	for seed := range *seeds {
+		t.Run(fmt.Sprint(seed+1), func(t *testing.T) { followRandomTree(t, seed+1) })
+	}
+}
+
+func followRandomTree(t *testing.T, seed uint64) {
 	s := newSite(t)
-	random := trees.NewRandom(t, s.source, 1)
-	random.Grow(150)
+	random := trees.NewRandom(t, s.source, seed)
 	for _, name := range []string{"\xfe", "\xff", "line\nbreak", "[", "`", "-dash"} {
 		s.write(name, name)
 	}
+	random.Grow(150)
 	s.startWatched().converge()
 	for range 6 {
 		random.Edit(25)
+		s.must(os.RemoveAll(s.at("sentinel"))) // the edits may have made anything of it
 		// The names need no scan. A change through a hard link that has gone since does.
 		if s.awaitWatcher(); !slices.Equal(trees.Describe(t, s.source).Paths(), s.copied().Paths()) {
 			s.requireEqual()

@@ -110,6 +110,12 @@ func (s *Sender) NeedsAudit() bool { return s.audited.Load() < s.doubts.Load()+s
 // Count returns how many entries the standby has that are not directories. It reads the whole index.
 func (s *Sender) Count() (uint64, error) { return s.index.Files("") }
 
+// SetNote leaves something of the caller's in the index. Like a row, it can be lost.
+func (s *Sender) SetNote(note []byte) error { return s.index.SetNote(note) }
+
+// Note returns what SetNote has left, or nil.
+func (s *Sender) Note() ([]byte, error) { return s.index.Note() }
+
 // Traffic returns the bytes that all lanes have put on the wire and taken from it.
 func (s *Sender) Traffic() (sent, received uint64) { return s.sent.Load(), s.received.Load() }
 

@@ -30,6 +30,7 @@ const (
 	linkPrefix    = 'l' // file key, path: nothing
 	hashPrefix    = 'h' // list, segment: page hashes
 	pendingPrefix = 'p' // list: nothing, while no row owns the list
+	noteKey       = 'n' // the owner's note
 )
 
 const (
@@ -152,6 +153,17 @@ func (x *Index) Close() error {
 	case <-time.After(flushTimeMax):
 	}
 	return errors.Join(x.db.Close(), x.lock.Close())
+}
+
+// SetNote replaces the one value that the index keeps for its owner.
+func (x *Index) SetNote(note []byte) error {
+	return x.write(func(batch *pebble.Batch) error { return batch.Set([]byte{noteKey}, note, nil) })
+}
+
+// Note returns that value, or nil.
+func (x *Index) Note() (note []byte, err error) {
+	err = x.get([]byte{noteKey}, func(value []byte) error { note = bytes.Clone(value); return nil })
+	return note, err
 }
 
 func (x *Index) checkRoom() error {
