@@ -69,7 +69,7 @@ Exit status: 0 done; 1 failed; 2 wrong usage or configuration; 3 done, but some 
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Setting up:", []*cobra.Command{a.init()}},
+		{"Setting up:", []*cobra.Command{a.init(), a.doctor()}},
 		{"Snapshots:", []*cobra.Command{a.backup(), a.snapshots(), a.diff(), a.ls(), a.cat(), a.export(), a.restore(), a.verify()}},
 		{"Search:", []*cobra.Command{a.find(), a.du(), a.history(), a.index()}},
 		{"Retention:", []*cobra.Command{a.prune(), a.forget(), a.hold(), a.release()}},

@@ -1,0 +1,89 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/holdfast/holdfast/config"
+	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/storage/exclude"
+)
+
+// The limits of the whole machine, and of this user namespace. The lower one holds.
+var watchLimitFiles = []string{"/proc/sys/fs/inotify/max_user_watches", "/proc/sys/user/max_inotify_watches"}
+
+// checkWatches sees whether each directory that is replicated can have an inotify watch.
+func (e *examination) checkWatches(ctx context.Context) {
+	watched := slices.DeleteFunc(e.datasets(), func(d config.Dataset) bool { return !*d.Replicate })
+	if len(watched) == 0 {
+		e.ok("no dataset is replicated, so none needs inotify watches")
+		return
+	}
+	limit, err := watchLimit()
+	if err != nil {
+		e.add(Skipped, "mount /proc", "the limit on inotify watches cannot be read: %v", err)
+		return
+	}
+	var needed uint64
+	for _, d := range watched {
+		needed += e.directoriesOf(ctx, d)
+	}
+	fix := fmt.Sprintf("echo fs.inotify.max_user_watches=%d >/etc/sysctl.d/60-holdfast.conf && sysctl --system", 2*max(needed, limit))
+	switch {
+	case needed > limit:
+		e.fail(fix, "%d directories are replicated and only %d can be watched, so changes in the others wait for a scan", needed, limit)
+	case needed > limit/5*4:
+		e.warn(fix, "%d directories are replicated, which takes most of the user's %d inotify watches", needed, limit)
+	default:
+		e.ok("%d directories are replicated, and %d can be watched", needed, limit)
+	}
+	for _, replica := range e.status.Replicas {
+		if replica.Unwatched != "" {
+			e.warn("mend that; until then, scans find the changes", "the daemon does not watch all of %q: %s", replica.Dataset, replica.Unwatched)
+		}
+	}
+}
+
+func watchLimit() (uint64, error) {
+	var limits []uint64
+	for _, file := range watchLimitFiles {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			return 0, err
+		}
+		limit, err := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 64)
+		if err != nil {
+			return 0, err
+		}
+		limits = append(limits, limit)
+	}
+	return slices.Min(limits), nil
+}
+
+// directoriesOf takes the newest snapshot's word for it, and walks only a dataset that has none.
+func (e *examination) directoriesOf(ctx context.Context, d config.Dataset) (count uint64) {
+	if i := slices.IndexFunc(e.status.Datasets, func(known api.Dataset) bool { return known.Dataset == d.Name && known.Snapshots > 0 }); i >= 0 {
+		return e.status.Datasets[i].Directories
+	}
+	rules, _ := exclude.Compile(d.Exclude) // they were checked when they were set
+	for _, root := range d.Paths {
+		root = filepath.Clean(root) + "/" // which follows a root that is a link
+		// What cannot be read is not watched either, and has a check of its own.
+		_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.IsDir() {
+				if path != root && rules.Match(strings.TrimPrefix(path, root), true) {
+					return fs.SkipDir
+				}
+				count++
+			}
+			return ctx.Err()
+		})
+	}
+	return count
+}
