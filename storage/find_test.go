@@ -172,7 +172,7 @@ func TestSearchesAtOnceShareACacheThatKeepsVanishing(t *testing.T) {
 }
 
 func (f *fixture) usage(objects tree.Getter, of *snapshot.Snapshot, by search.Grouping, top int) (string, error) {
-	shares, err := search.Usage(f.t.Context(), objects, "", &of.Top, by, time.Now(), top)
+	shares, err := search.Usage(f.t.Context(), objects, new(search.Tallies), search.UsageQuery{Directory: &of.Top, By: by, Top: top, Now: time.Now(), Workers: 2})
 	var text []string
 	for _, share := range shares {
 		text = append(text, fmt.Sprintf("%s: %d in %d", share.Key, share.Bytes, share.Files))
@@ -209,7 +209,7 @@ func TestUsageAddsUp(t *testing.T) {
 
 func (f *fixture) history(snapshots []*snapshot.Snapshot, path string) (versions []search.Version, text string, err error) {
 	f.read(func(objects *store.Reader) {
-		err = search.History(f.t.Context(), objects, snapshots, path, f.options.Scratch, func(v search.Version) error {
+		err = search.History(f.t.Context(), objects, snapshots, path, func(v search.Version) error {
 			versions, text = append(versions, v), text+fmt.Sprintf("%d %s; ", v.Snapshot.Number, v.Change)
 			return nil
 		})

@@ -66,7 +66,7 @@ func (l *Local) snapshotOf(ctx context.Context, in *store.Store, order home.Orde
 	previous, err := snapshot.NewestIntact(in, dataset)
 	differs := true
 	if err == nil && previous != nil {
-		differs, err = changelist.Differs(ctx, writer.Reader, &previous.Top, &taken.Top, l.space.Scratch())
+		differs, err = changelist.Differs(ctx, writer.Reader, &previous.Top, &taken.Top)
 	}
 	if err == nil && differs {
 		err = writer.Commit(record)

@@ -2,8 +2,14 @@ package api
 
 import "time"
 
-// FindQuery says which entries are wanted. An empty field wants all.
+// FindQuery asks for a stream of entries.
 type FindQuery struct {
+	FindFilters
+	Limit int `query:"limit" minimum:"0"`
+}
+
+// FindFilters say which entries are wanted. An empty field wants all.
+type FindFilters struct {
 	Pattern  string   `query:"pattern" doc:"Matches names or, with a slash in it, paths."`
 	Syntax   string   `query:"syntax" enum:"substring,glob,regex" doc:"By default a substring, or a glob if it has *, ? or [."`
 	Case     string   `query:"case" enum:"sensitive,insensitive" doc:"By default case matters only if the pattern has a capital."`
@@ -16,7 +22,8 @@ type FindQuery struct {
 	Smaller  string   `query:"smaller"`
 	Older    string   `query:"older" example:"365d" doc:"Modified longer ago than this."`
 	Newer    string   `query:"newer"`
-	Limit    int      `query:"limit" minimum:"0"`
+	Path     string   `query:"path" doc:"Looks only in this directory of the snapshot."`
+	Vault    string   `query:"vault" doc:"Reads this vault, and not the store."`
 }
 
 // Found is an entry, and a snapshot that it can be restored from.

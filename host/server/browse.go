@@ -1,9 +1,8 @@
 package server
 
 import (
-	"cmp"
 	"context"
-	"encoding/hex"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"strings"
@@ -12,8 +11,8 @@ import (
 	"github.com/holdfast/holdfast/actors/workspace"
 	"github.com/holdfast/holdfast/host/access"
 	"github.com/holdfast/holdfast/host/api"
-	"github.com/holdfast/holdfast/storage/archive"
-	"github.com/holdfast/holdfast/storage/changelist"
+	"github.com/holdfast/holdfast/storage/owner"
+	"github.com/holdfast/holdfast/storage/store"
 	"github.com/holdfast/holdfast/storage/tree"
 )
 
@@ -46,32 +45,43 @@ func (s *Server) withEntry(ctx context.Context, permission access.Permission, in
 
 type entriesQuery struct {
 	EntryQuery
+	Prefix string `query:"prefix" doc:"Lists only the names that begin with this."`
 	Paging
 }
 
-func (s *Server) listEntries(ctx context.Context, in *entriesQuery) (api.Page[api.Entry], error) {
-	page := api.Page[api.Entry]{Items: []api.Entry{}}
-	from, err := hex.DecodeString(in.After) // a name is bytes
+func (s *Server) listEntries(ctx context.Context, in *entriesQuery) (out api.Listing, err error) {
+	from, err := in.position()
 	if err != nil {
-		return page, notAPage(in.After)
+		return out, err
 	}
 	err = s.withEntry(ctx, access.View, &in.EntryQuery, func(reading workspace.Reading, path string, top *tree.Entry) error {
-		if !top.IsDir() {
-			page.Items = append(page.Items, describeEntry(path, top))
+		holds, err := reading.Reader.Store().Holds(reading.Dataset)
+		if err != nil {
+			return err
 		}
-		for cursor := tree.NewCursor(reading.Reader, top, string(from)); ; {
-			entry, err := cursor.Next()
-			if entry == nil {
-				return err
-			}
-			if len(page.Items) == in.Limit {
-				page.Next = hex.EncodeToString([]byte(entry.Name))
+		names := owner.NewNames()
+		out = api.Listing{Snapshot: describeLoaded(reading.Snapshot), Entry: describeItem(path, top), Owner: names.User(top.UID), Group: names.Group(top.GID)}
+		out.Snapshot.Hold, out.Items = describeHold(holds, reading.Number), []api.Item{}
+		if !top.IsDir() {
+			out.Items = append(out.Items, out.Entry)
+		}
+		for cursor := tree.NewCursor(reading.Reader, top, max(from, in.Prefix)); ; {
+			switch entry, err := cursor.Next(); {
+			case err != nil:
+				if out.Damage, err = apartFromDamage(err); err != nil {
+					return err
+				}
+			case entry == nil || !strings.HasPrefix(entry.Name, in.Prefix):
 				return nil
+			case len(out.Items) == in.Limit:
+				out.Next = pageAt(entry.Name)
+				return nil
+			default:
+				out.Items = append(out.Items, describeItem(tree.Join(path, entry.Name), entry))
 			}
-			page.Items = append(page.Items, describeEntry(tree.Join(path, entry.Name), entry))
 		}
 	})
-	return page, err
+	return out, err
 }
 
 type walkQuery struct {
@@ -108,79 +118,26 @@ func describeEntry(path string, e *tree.Entry) api.Entry {
 	}
 }
 
-func (s *Server) content(ctx context.Context, in *EntryQuery, out *stream) error {
-	return s.withEntry(ctx, access.Read, in, func(from workspace.Reading, path string, entry *tree.Entry) error {
-		var err error
-		switch entry.Type {
-		case tree.File:
-			err = tree.WriteContent(out, from.Reader, entry)
-		case tree.Symlink:
-			err = conflict(fmt.Errorf("it is a link to %q, not a file", entry.Target))
-		default:
-			err = conflict(fmt.Errorf("it is a %s, not a file", entry.Type))
-		}
-		if err != nil {
-			return fmt.Errorf("%q: %w", cmp.Or(path, "."), err)
-		}
-		return nil
-	})
+func describeItem(path string, e *tree.Entry) api.Item {
+	return api.Item{Entry: describeEntry(path, e), Files: e.Totals.Files, Directories: e.Totals.Directories, Absent: e.Has(tree.ContentAbsent)}
 }
 
-// leftOutNamedMax is how many of the files that an export lacks are named.
-const leftOutNamedMax = 5
+// pageAt returns the "next" of a page that starts at a position, which is any bytes.
+func pageAt(position string) string { return base64.RawURLEncoding.EncodeToString([]byte(position)) }
 
-func (s *Server) archive(ctx context.Context, in *EntryQuery, out *stream) error {
-	return s.withEntry(ctx, access.Read, in, func(from workspace.Reading, path string, top *tree.Entry) error {
-		if from.MetadataOnly {
-			return errors.New("it was taken with content: none, so it lists files but cannot export them")
-		}
-		var (
-			absent int
-			named  []string
-		)
-		err := archive.Write(ctx, out, from.Reader, path, top, archive.Options{Scratch: s.Workspace.Scratch(), Absent: func(path string) {
-			if absent++; absent <= leftOutNamedMax {
-				named = append(named, fmt.Sprintf("%q", path))
-			}
-		}})
-		if absent > 0 {
-			out.incomplete = fmt.Sprintf("the export lacks the contents of %d of the entries, which the backup could not read: %s", absent, strings.Join(named, ", "))
-		}
-		return err
-	})
+// position undoes pageAt.
+func (p Paging) position() (string, error) {
+	position, err := base64.RawURLEncoding.DecodeString(p.After)
+	if err != nil {
+		return "", notAPage(p.After)
+	}
+	return string(position), nil
 }
 
-type changesQuery struct {
-	VaultQuery
-	Snapshot string `path:"snapshot"`
-	Since    string `query:"since" required:"true" doc:"The snapshot to compare with."`
-}
-
-func (s *Server) changes(ctx context.Context, in *changesQuery, out lines[api.Change]) error {
-	if err := cmp.Or(s.allowSnapshot(ctx, access.View, in.Since), s.allowSnapshot(ctx, access.View, in.Snapshot)); err != nil {
-		return err
+// apartFromDamage is for a reply that gives what could be read, and says what could not.
+func apartFromDamage(err error) (damage string, other error) {
+	if errors.Is(err, store.ErrDamaged) {
+		return api.Printable(err.Error()), nil
 	}
-	at, err := s.placeOf(in.Vault, in.Snapshot)
-	if err != nil {
-		return err
-	}
-	before, err := s.resolveIn(at, in.Since)
-	if err != nil {
-		return err
-	}
-	after, err := s.Workspace.Read(ctx, at, in.Snapshot)
-	if err != nil {
-		return err
-	}
-	defer after.Close()
-	return changelist.Each(ctx, after.Reader, &before.Top, &after.Top, s.Workspace.Scratch(), func(change changelist.Change) error {
-		entry := change.After
-		if entry == nil {
-			entry = change.Before
-		}
-		return out.send(api.Change{
-			Change: string(change.Kind), Path: api.NewPath(change.Path), From: change.From, FromBase64: api.Exact(change.From),
-			Type: entry.Type.String(), Modified: change.AlsoModified,
-		})
-	})
+	return "", err
 }

@@ -35,6 +35,10 @@ func (s *Server) readingRoutes(r router) {
 	answerLines(r, route{storageGroup, "GET /v1/files", "Find files", on(access.View)}, s.find)
 	answerLines(r, route{storageGroup, "GET /v1/snapshots/{snapshot}/usage", "Add up the space in a directory", on(access.View)}, s.usage)
 	answerLines(r, route{storageGroup, "GET /v1/datasets/{dataset}/history", "List the versions of a path", on(access.View)}, s.history)
+	answer(r, route{storageGroup, "GET /v1/snapshots/{snapshot}/comparison", "Compare two snapshots page by page", on(access.View)}, s.compare)
+	answer(r, route{storageGroup, "GET /v1/matches", "Find files page by page", on(access.View)}, s.listMatches)
+	answer(r, route{storageGroup, "GET /v1/snapshots/{snapshot}/treemap", "Map the space in a directory", on(access.View)}, s.treemap)
+	answer(r, route{storageGroup, "GET /v1/datasets/{dataset}/versions", "List the versions of a path page by page", on(access.View)}, s.listVersions)
 	answerLines(r, route{storageGroup, "POST /v1/restores/preview", "Preview a restore", on(access.Restore)}, s.previewRestore)
 	answerLines(r, route{storageGroup, "POST /v1/verifications", "Verify the store", on(access.Backup)}, s.verify)
 }

@@ -1,18 +1,17 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/holdfast/holdfast/actors/workspace"
 	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/host/access"
 	"github.com/holdfast/holdfast/host/api"
-	"github.com/holdfast/holdfast/storage/changelist"
 	"github.com/holdfast/holdfast/storage/owner"
 	"github.com/holdfast/holdfast/storage/search"
 	"github.com/holdfast/holdfast/storage/snapshot"
@@ -20,7 +19,7 @@ import (
 	"github.com/holdfast/holdfast/storage/tree"
 )
 
-func parseQuery(in *api.FindQuery, now time.Time) (query search.Query, failures error) {
+func parseQuery(in *api.FindFilters, now time.Time) (query search.Query, failures error) {
 	check := func(name string, err error) {
 		if err != nil {
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", name, err))
@@ -57,78 +56,56 @@ func parseQuery(in *api.FindQuery, now time.Time) (query search.Query, failures 
 	if in.Snapshot != "" && (in.Deleted || in.Dataset != "") {
 		failures = errors.Join(failures, errors.New("one snapshot cannot be searched together with a dataset, or for what was deleted"))
 	}
+	if in.Path != "" && in.Snapshot == "" {
+		failures = errors.Join(failures, errors.New("to search one directory, name its snapshot"))
+	}
 	var err error
 	query.Pattern, err = search.Compile(in.Pattern, search.Syntax(in.Syntax), search.Case(in.Case))
 	return query, invalid(errors.Join(failures, err))
 }
 
-// searched returns, for each dataset that the caller may view, its newest snapshot or else all, oldest first. Beside an
-// error it returns what could be read.
-func (s *Server) searched(ctx context.Context, only string, all bool) (opened *store.Store, found [][]*snapshot.Snapshot, failures error) {
-	if err := s.allow(ctx, access.View, only); err != nil && only != "" {
-		return nil, nil, err
+// searchScope is the datasets of the store or a vault that a caller may view: the one named, or all from a name on.
+type searchScope struct {
+	vault, only, first string
+	// all takes every snapshot of each, and not only its newest.
+	all bool
+}
+
+// loadSnapshots leaves out those that have been forgotten meanwhile. Beside an error it returns those that could be read.
+func loadSnapshots(from *store.Store, dataset string, numbers []uint64) (snapshots []*snapshot.Snapshot, failures error) {
+	for _, number := range numbers {
+		if loaded, err := snapshot.Load(from, dataset, number); err == nil {
+			snapshots = append(snapshots, loaded)
+		} else if !errors.Is(err, snapshot.ErrNotFound) {
+			failures = errors.Join(failures, err)
+		}
 	}
-	opened, datasets, failures := s.storedDatasets(only)
+	return snapshots, failures
+}
+
+// eachSearched gives the snapshots of each dataset, oldest first. It goes on with the others past one that is damaged.
+func (s *Server) eachSearched(ctx context.Context, scope searchScope, use func(*store.Reader, []*snapshot.Snapshot) error) error {
+	if err := s.allow(ctx, access.View, scope.only); err != nil && scope.only != "" {
+		return err
+	}
+	opened, datasets, _, failures := s.listedDatasets(scope.vault, scope.only)
 	if opened != nil && !s.may(ctx, access.View, "") {
 		failures = nil // they may be about other profiles
 	}
+	var searched [][]*snapshot.Snapshot
 	for _, dataset := range datasets {
-		if len(dataset.Numbers) == 0 || !s.may(ctx, access.View, dataset.Name) {
+		if len(dataset.Numbers) == 0 || dataset.Name < scope.first || !s.may(ctx, access.View, dataset.Name) {
 			continue
 		}
-		if !all {
+		if !scope.all {
 			dataset.Numbers = dataset.Numbers[len(dataset.Numbers)-1:]
 		}
-		var snapshots []*snapshot.Snapshot
-		for _, number := range dataset.Numbers {
-			if loaded, err := snapshot.Load(opened, dataset.Name, number); err == nil {
-				snapshots = append(snapshots, loaded)
-			} else if !errors.Is(err, snapshot.ErrNotFound) {
-				failures = errors.Join(failures, err)
-			}
-		}
-		if len(snapshots) > 0 {
-			found = append(found, snapshots)
+		snapshots, err := loadSnapshots(opened, dataset.Name, dataset.Numbers)
+		if failures = errors.Join(failures, err); len(snapshots) > 0 {
+			searched = append(searched, snapshots)
 		}
 	}
-	return opened, found, failures
-}
-
-// find goes on with the other datasets past one that is damaged.
-func (s *Server) find(ctx context.Context, in *api.FindQuery, out lines[api.Found]) error {
-	query, err := parseQuery(in, s.Workspace.Now())
-	if err != nil {
-		return err
-	}
-	errEnough, count := errors.New("enough"), 0
-	visit := func(from *snapshot.Snapshot, path string, entry *tree.Entry) error {
-		err := out.send(api.Found{Dataset: from.Dataset, Snapshot: from.Name(), Entry: describeEntry(path, entry), Deleted: in.Deleted})
-		if count++; err == nil && count == in.Limit {
-			return errEnough
-		}
-		return err
-	}
-	if in.Snapshot != "" {
-		err = s.withEntry(ctx, access.View, &EntryQuery{Snapshot: in.Snapshot}, func(from workspace.Reading, _ string, _ *tree.Entry) error {
-			return search.Find(ctx, from.Reader, from.Snapshot, query, visit)
-		})
-	} else {
-		err = s.eachSearched(ctx, in.Dataset, in.Deleted, func(objects *store.Reader, snapshots []*snapshot.Snapshot) error {
-			if in.Deleted {
-				return search.FindDeleted(ctx, objects, snapshots, query, s.Workspace.Scratch(), visit)
-			}
-			return search.Find(ctx, objects, snapshots[0], query, visit)
-		})
-	}
-	if errors.Is(err, errEnough) {
-		return nil
-	}
-	return err
-}
-
-func (s *Server) eachSearched(ctx context.Context, only string, all bool, use func(*store.Reader, []*snapshot.Snapshot) error) error {
-	opened, datasets, failures := s.searched(ctx, only, all)
-	if len(datasets) == 0 {
+	if len(searched) == 0 {
 		return failures
 	}
 	objects, err := opened.NewReader(ctx)
@@ -136,7 +113,7 @@ func (s *Server) eachSearched(ctx context.Context, only string, all bool, use fu
 		return err
 	}
 	defer objects.Close()
-	for _, snapshots := range datasets {
+	for _, snapshots := range searched {
 		if err := use(objects, snapshots); errors.Is(err, store.ErrDamaged) {
 			failures = errors.Join(failures, fmt.Errorf("dataset %q: %w", snapshots[0].Dataset, err))
 		} else if err != nil {
@@ -146,62 +123,79 @@ func (s *Server) eachSearched(ctx context.Context, only string, all bool, use fu
 	return failures
 }
 
-type historyQuery struct {
-	Dataset string `path:"dataset"`
-	Path    string `query:"path" required:"true" doc:"Relative to the dataset, or absolute."`
+func describeFound(in *snapshot.Snapshot, path string, entry *tree.Entry, deleted bool) api.Found {
+	return api.Found{Dataset: in.Dataset, Snapshot: in.Name(), Entry: describeEntry(path, entry), Deleted: deleted}
 }
 
-func (s *Server) history(ctx context.Context, in *historyQuery, out lines[api.Version]) error {
-	versions := 0
-	err := s.eachSearched(ctx, in.Dataset, true, func(objects *store.Reader, snapshots []*snapshot.Snapshot) error {
-		return search.History(ctx, objects, snapshots, in.Path, s.Workspace.Scratch(), func(v search.Version) error {
-			versions++
-			found := api.Found{Dataset: in.Dataset, Snapshot: v.Snapshot.Name(), Entry: describeEntry(cmp.Or(v.Path, "."), v.Entry), Deleted: v.Change == changelist.Removed}
-			return out.send(api.Version{Found: found, Change: string(v.Change), Time: v.Snapshot.Time})
-		})
-	})
-	if err == nil && versions == 0 {
-		return fmt.Errorf("%q was %w in any snapshot of %q; \"holdfast find\" looks for a name", in.Path, snapshot.ErrNotFound, in.Dataset)
+// match is a place in the results of a search. The zero match is before the first.
+type match struct{ dataset, path string }
+
+// eachFound visits the results that come after one.
+func (s *Server) eachFound(ctx context.Context, in *api.FindFilters, after match, visit func(api.Found) error) error {
+	query, err := parseQuery(in, s.Workspace.Now())
+	if err != nil {
+		return err
 	}
-	return err
-}
-
-type usageQuery struct {
-	EntryQuery
-	By  string `query:"by" enum:"directory,owner,extension,age" default:"directory"`
-	Top int    `query:"top" minimum:"1" maximum:"100000" default:"1000" doc:"How many of the largest shares to give."`
-}
-
-func (s *Server) usage(ctx context.Context, in *usageQuery, out lines[api.Usage]) error {
-	return s.withEntry(ctx, access.View, &in.EntryQuery, func(from workspace.Reading, path string, top *tree.Entry) error {
-		describe := func(path string, totals tree.Totals) api.Usage {
-			return api.Usage{
-				Dataset: from.Dataset, Snapshot: from.Name(), Path: api.NewPath(cmp.Or(path, ".")),
-				Size: totals.Bytes, Allocated: totals.Allocated, Files: totals.Files, Directories: totals.Directories,
-			}
+	enough := false
+	tell := func(from *snapshot.Snapshot, path string, entry *tree.Entry) error {
+		err := visit(describeFound(from, path, entry, in.Deleted))
+		enough = errors.Is(err, search.ErrEnough)
+		return err
+	}
+	if in.Snapshot != "" {
+		return s.withEntry(ctx, access.View, &EntryQuery{VaultQuery{in.Vault}, in.Snapshot, in.Path}, func(from workspace.Reading, below string, _ *tree.Entry) error {
+			query.Below, query.Past = below, after.path
+			return search.Find(ctx, from.Reader, from.Snapshot, query, tell)
+		})
+	}
+	scope := searchScope{vault: in.Vault, only: in.Dataset, first: after.dataset, all: in.Deleted}
+	return s.eachSearched(ctx, scope, func(objects *store.Reader, snapshots []*snapshot.Snapshot) error {
+		if enough {
+			return nil
 		}
-		shares, err := search.Usage(ctx, from.Reader, path, top, search.Grouping(in.By), s.Workspace.Now(), in.Top)
-		if err != nil && !errors.Is(err, store.ErrDamaged) {
-			return err
+		if query.Past = ""; snapshots[0].Dataset == after.dataset {
+			query.Past = after.path
 		}
-		for _, share := range shares {
-			line := describe(path, share.Totals)
-			switch search.Grouping(in.By) {
-			case search.ByDirectory:
-				line.Path = api.NewPath(tree.Join(path, share.Key))
-			case search.ByOwner:
-				line.Owner = &share.Key
-			case search.ByExtension:
-				line.Extension = &share.Key
-			case search.ByAge:
-				line.Age = share.Key
-			}
-			if err := out.send(line); err != nil {
-				return err
-			}
+		if in.Deleted {
+			return search.FindDeleted(ctx, objects, snapshots, query, s.Workspace.Scratch(), tell)
 		}
-		total := describe(path, search.TotalsOf(top))
-		total.Total = true
-		return cmp.Or(out.send(total), err)
+		return search.Find(ctx, objects, snapshots[0], query, tell)
 	})
+}
+
+func (s *Server) find(ctx context.Context, in *api.FindQuery, out lines[api.Found]) error {
+	count := 0
+	return s.eachFound(ctx, &in.FindFilters, match{}, func(found api.Found) error {
+		err := out.send(found)
+		if count++; err == nil && count == in.Limit {
+			return search.ErrEnough
+		}
+		return err
+	})
+}
+
+type matchesQuery struct {
+	api.FindFilters
+	Paging
+}
+
+func (s *Server) listMatches(ctx context.Context, in *matchesQuery) (out api.Results[api.Found], err error) {
+	out.Items = []api.Found{}
+	position, err := in.position()
+	if err != nil {
+		return out, err
+	}
+	var after match
+	after.dataset, after.path, _ = strings.Cut(position, "\x00")
+	err = s.eachFound(ctx, &in.FindFilters, after, func(found api.Found) error {
+		if len(out.Items) == in.Limit {
+			last := out.Items[in.Limit-1]
+			out.Next = pageAt(last.Dataset + "\x00" + last.Raw())
+			return search.ErrEnough
+		}
+		out.Items = append(out.Items, found)
+		return nil
+	})
+	out.Damage, err = apartFromDamage(err)
+	return out, err
 }

@@ -37,6 +37,7 @@ import (
 	"github.com/holdfast/holdfast/host/peer"
 	"github.com/holdfast/holdfast/host/repository"
 	"github.com/holdfast/holdfast/projections"
+	"github.com/holdfast/holdfast/storage/search"
 	"github.com/holdfast/holdfast/storage/snapshot"
 	"github.com/holdfast/holdfast/storage/store"
 )
@@ -72,6 +73,7 @@ type Server struct {
 
 	followers atomic.Int64
 	vaults    vaultMemory
+	tallies   search.Tallies
 }
 
 // Process is the host as a whole.

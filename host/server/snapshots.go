@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,10 +18,12 @@ import (
 type snapshotQuery struct {
 	VaultQuery
 	Dataset string `query:"dataset"`
+	Order   string `query:"order" enum:"oldest,newest" default:"oldest" doc:"Which of a dataset's snapshots come first."`
+	Held    bool   `query:"held" doc:"Lists only those with a hold."`
 	Paging
 }
 
-// listSnapshots lists by dataset, and then oldest first.
+// listSnapshots lists by dataset, and then by number.
 func (s *Server) listSnapshots(ctx context.Context, in *snapshotQuery) (api.Page[api.Snapshot], error) {
 	page := api.Page[api.Snapshot]{Items: []api.Snapshot{}}
 	afterText, afterDataset, _ := strings.Cut(in.After, "@")
@@ -38,6 +41,10 @@ func (s *Server) listSnapshots(ctx context.Context, in *snapshotQuery) (api.Page
 	if err != nil && in.After == "" && s.may(ctx, access.View, "") {
 		page.Items = append(page.Items, api.Snapshot{Error: api.Printable(err.Error())})
 	}
+	isListed := func(number uint64) bool { return number <= afterNumber }
+	if in.Order == "newest" {
+		isListed = func(number uint64) bool { return number >= afterNumber }
+	}
 	var last string
 	for _, dataset := range datasets {
 		if dataset.Name < afterDataset || !s.may(ctx, access.View, dataset.Name) {
@@ -47,8 +54,11 @@ func (s *Server) listSnapshots(ctx context.Context, in *snapshotQuery) (api.Page
 		if err != nil {
 			return page, err
 		}
+		if in.Order == "newest" {
+			slices.Reverse(dataset.Numbers)
+		}
 		for _, number := range dataset.Numbers {
-			if dataset.Name == afterDataset && number <= afterNumber {
+			if dataset.Name == afterDataset && isListed(number) || in.Held && describeHold(holds, number) == nil {
 				continue
 			}
 			if len(page.Items) >= in.Limit && last != "" {
@@ -88,16 +98,19 @@ func (s *Server) storedDatasets(only string) (*store.Store, []store.Dataset, err
 }
 
 func describeSnapshot(opened *store.Store, dataset string, number uint64) (described api.Snapshot, exists bool) {
-	described = api.Snapshot{Snapshot: store.SnapshotName(dataset, number), Dataset: dataset}
 	loaded, err := snapshot.Load(opened, dataset, number)
 	if err != nil {
-		described.Error = api.Printable(err.Error())
+		described = api.Snapshot{Snapshot: store.SnapshotName(dataset, number), Dataset: dataset, Error: api.Printable(err.Error())}
 		return described, !errors.Is(err, snapshot.ErrNotFound)
 	}
-	described.Time, described.Consistency, described.Totals = loaded.Time, string(loaded.Consistency), describeTotals(loaded.Top.Totals)
-	described.Unreadable, described.MetadataOnly = loaded.Unreadable, loaded.MetadataOnly
-	described.Paths, described.Host, described.Job = api.Convert[api.Bytes](loaded.Paths()), loaded.HostName, loaded.Job
-	return described, true
+	return describeLoaded(loaded), true
+}
+
+func describeLoaded(loaded *snapshot.Snapshot) api.Snapshot {
+	return api.Snapshot{
+		Snapshot: loaded.Name(), Dataset: loaded.Dataset, Time: loaded.Time, Consistency: string(loaded.Consistency), Totals: describeTotals(loaded.Top.Totals),
+		Unreadable: loaded.Unreadable, MetadataOnly: loaded.MetadataOnly, Paths: api.Convert[api.Bytes](loaded.Paths()), Host: loaded.HostName, Job: loaded.Job,
+	}
 }
 
 func describeHold(holds []store.Hold, number uint64) *api.Hold {

@@ -66,6 +66,11 @@ var routes = []row{
 	{"GET /v1/files?dataset=ledger", "", statuses{401, 200, 200, 200, 200, 403}},
 	{"GET /v1/snapshots/{snapshot}/usage", "", statuses{401, 200, 200, 200, 200, 403}},
 	{"GET /v1/datasets/{dataset}/history?path=a", "", statuses{401, 200, 200, 200, 200, 403}},
+	{"GET /v1/snapshots/{snapshot}/comparison?since=ledger@1", "", statuses{401, 200, 200, 200, 200, 403}},
+	{"GET /v1/snapshots/{snapshot}/comparison?since=leads@1", "", statuses{401, 200, 200, 200, 403, 403}},
+	{"GET /v1/matches?dataset=ledger", "", statuses{401, 200, 200, 200, 200, 403}},
+	{"GET /v1/snapshots/{snapshot}/treemap", "", statuses{401, 200, 200, 200, 200, 403}},
+	{"GET /v1/datasets/{dataset}/versions?path=a", "", statuses{401, 200, 200, 200, 200, 403}},
 	{"GET /v1/indexes", "", statuses{401, 200, 200, 200, 200, 200}},
 	{"POST /v1/indexes/checks", ledger, statuses{401, 403, 404, 404, 404, 403}}, // it has no index
 	{"GET /v1/snapshots/{snapshot}/walk", "", statuses{401, 200, 200, 200, 200, 403}},

@@ -34,9 +34,9 @@ type Change struct {
 
 // Each visits the changes from one top directory to another, a directory before what is in it.
 func Each(ctx context.Context, objects tree.Getter, before, after *tree.Entry, scratch string, visit func(Change) error) error {
-	l := &lister{ctx: ctx, objects: objects, visit: visit, moves: newMoves(ctx, objects, before, after, scratch)}
+	l := &lister{ctx: ctx, objects: objects, visit: visit, moves: newMoves(ctx, objects, located{entry: before}, located{entry: after}, scratch)}
 	defer l.moves.close()
-	if isModified(before, after) && !before.Has(tree.Gathering) && !after.Has(tree.Gathering) {
+	if isTopModified(before, after) {
 		if err := visit(Change{Kind: Modified, Path: ".", Before: before, After: after}); err != nil {
 			return err
 		}
@@ -79,6 +79,11 @@ func isModified(before, after *tree.Entry) bool {
 	default:
 		return before.Content != after.Content
 	}
+}
+
+// isTopModified leaves out the directory that gathers a dataset's roots, which the source does not have.
+func isTopModified(before, after *tree.Entry) bool {
+	return isModified(before, after) && !before.Has(tree.Gathering) && !after.Has(tree.Gathering)
 }
 
 func isRewritten(before, after *tree.Entry) bool {

@@ -34,6 +34,8 @@ type moves struct {
 	search  func() error
 	// closed holds the identities of directories that an earlier round should not have opened.
 	closed *spill.Table
+	// entriesMax, unless 0, is how many leavers and arrivers the search takes before it fails with errTooMany.
+	entriesMax int
 	round
 }
 
@@ -51,7 +53,7 @@ type round struct {
 // ambiguous stands for an identity that one side has under several names.
 const ambiguous = ""
 
-func newMoves(ctx context.Context, objects tree.Getter, before, after *tree.Entry, scratch string) *moves {
+func newMoves(ctx context.Context, objects tree.Getter, before, after located, scratch string) *moves {
 	m := &moves{ctx: ctx, objects: objects, closed: spill.New(scratch), round: newRound(scratch)}
 	m.search = sync.OnceValue(func() error {
 		for {
@@ -112,8 +114,8 @@ func (m *moves) get(of side, identity string) (end located, found bool, err erro
 	return located{tree.NewPath(path), &entry}, err == nil, err
 }
 
-func (m *moves) run(before, after *tree.Entry) error {
-	err := m.stayed(located{entry: before}, located{entry: after})
+func (m *moves) run(before, after located) error {
+	err := m.stayed(before, after)
 	for err == nil && m.count[leavers] > 0 && m.count[arrivers] > 0 {
 		// The sides take turns, so that neither is opened to its depths before the other shows that it has only moved.
 		turn := arrivers
@@ -151,7 +153,9 @@ func (m *moves) note(on side, end located) error {
 	} else if seen {
 		return m.rows.Set(rowKey(on, key), ambiguous)
 	}
-	m.count[on]++
+	if m.count[on]++; m.entriesMax > 0 && m.count[leavers]+m.count[arrivers] > m.entriesMax {
+		return errTooMany
+	}
 	if err := m.rows.Set(rowKey(on, key), row); err != nil || !end.entry.IsDir() {
 		return err
 	}

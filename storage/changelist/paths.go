@@ -12,16 +12,40 @@ import (
 const Restamped Kind = "restamped"
 
 // Differs says whether restoring two entries, with all below them, would give different results.
-func Differs(ctx context.Context, objects tree.Getter, before, after *tree.Entry, scratch string) (bool, error) {
+func Differs(ctx context.Context, objects tree.Getter, before, after *tree.Entry) (bool, error) {
 	if !before.IsDir() || !after.IsDir() {
 		return isModified(before, after), nil
 	}
-	errFound := errors.New("found")
-	err := Each(ctx, objects, before, after, scratch, func(Change) error { return errFound })
-	if errors.Is(err, errFound) {
+	if isTopModified(before, after) {
+		return true, nil
+	}
+	err := pair(ctx, objects, located{entry: before}, located{entry: after}, anyDifference{ctx, objects})
+	if errors.Is(err, errDiffers) {
 		return true, nil
 	}
 	return false, err
+}
+
+var errDiffers = errors.New("they differ")
+
+// anyDifference stops at the first. Whether that is part of a rename makes no odds, so it looks for none.
+type anyDifference struct {
+	ctx     context.Context
+	objects tree.Getter
+}
+
+func (anyDifference) left(located) error { return errDiffers }
+
+func (anyDifference) arrived(located) error { return errDiffers }
+
+func (a anyDifference) stayed(before, after located) error {
+	if isModified(before.entry, after.entry) {
+		return errDiffers
+	}
+	if !after.entry.IsDir() {
+		return nil
+	}
+	return pair(a.ctx, a.objects, before, after, a)
 }
 
 // EachPath is Each for one who keeps a row for each path. It visits every path whose entry has changed in any way,
@@ -33,7 +57,7 @@ func EachPath(ctx context.Context, objects tree.Getter, before, after *tree.Entr
 	}
 	p := &pather{ctx: ctx, objects: objects, visit: visit}
 	if before.Totals.Entries() > 0 {
-		p.moves = newMoves(ctx, objects, before, after, scratch)
+		p.moves = newMoves(ctx, objects, located{entry: before}, located{entry: after}, scratch)
 		defer p.moves.close()
 	}
 	return p.below(nil, before, after, located{})

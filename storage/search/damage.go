@@ -27,6 +27,9 @@ func (d *damage) pass(where string, err error) error {
 
 // or returns the error that ended the walk or, if there was none, the damage that it passed.
 func (d *damage) or(err error) error {
+	if errors.Is(err, ErrEnough) {
+		err = nil
+	}
 	if err != nil || d.first == nil {
 		return err
 	}

@@ -6,7 +6,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/holdfast/holdfast/storage/names"
@@ -25,6 +27,8 @@ type Query struct {
 	LargerThan, SmallerThan *uint64
 	// These bound the time of the last modification.
 	Before, After time.Time
+	// The search goes on after the result Past, and Find looks only in the directory Below. Both are paths from the top.
+	Below, Past string
 }
 
 // passes applies all but the pattern.
@@ -41,6 +45,9 @@ func (q *Query) passes(e *tree.Entry) bool {
 
 // Visitor is given an entry, its path, and a snapshot that has it.
 type Visitor func(in *snapshot.Snapshot, path string, entry *tree.Entry) error
+
+// ErrEnough is what a Visitor returns to end a search early. The search does not return it.
+var ErrEnough = errors.New("enough has been found")
 
 // finder offers consider every entry that a query may want, and as few others as it can.
 type finder struct {
@@ -64,23 +71,47 @@ func Find(ctx context.Context, objects *store.Reader, in *snapshot.Snapshot, que
 		}
 		return visit(in, parent.Child(entry.Name).String(), entry)
 	}
-	return f.or(f.below(nil, &in.Top, names.Search(ctx, objects, in.Dataset, []store.ID{in.Top.Content.ID}, f.needle)))
+	directory, sieve := &in.Top, names.Search(ctx, objects, in.Dataset, []store.ID{in.Top.Content.ID}, f.needle)
+	for name := range strings.FieldsFuncSeq(query.Below, func(r rune) bool { return r == '/' }) {
+		var err error
+		if directory, err = tree.Find(objects, directory, name); directory == nil || !directory.IsDir() {
+			return err
+		}
+		sieve = f.sieveBelow(directory, sieve)
+	}
+	return f.or(f.past(tree.NewPath(query.Below), directory, sieve, strings.TrimPrefix(query.Past, query.Below+"/")))
+}
+
+// past is below, for what comes after a path within the directory.
+func (f *finder) past(path *tree.Path, directory *tree.Entry, sieve *names.Sieve, last string) error {
+	first, rest, _ := strings.Cut(last, "/")
+	return f.each(path, directory, sieve, first, func(entry *tree.Entry) error {
+		switch {
+		case entry.Name > first:
+			return f.entry(path, entry, sieve)
+		case entry.Name == first && entry.IsDir():
+			return f.past(path.Child(first), entry, f.sieveBelow(entry, sieve), rest)
+		default:
+			return nil
+		}
+	})
 }
 
 func (f *finder) mayMatch(id store.ID, totals tree.Totals, sieve *names.Sieve) bool {
 	return sieve.MayMatch(id) && (f.largerThan == nil || totals.Bytes > *f.largerThan)
 }
 
-func (f *finder) each(path *tree.Path, directory *tree.Entry, sieve *names.Sieve, visit func(*tree.Entry) error) error {
+// each opens no part of a listing that ends before the name from.
+func (f *finder) each(path *tree.Path, directory *tree.Entry, sieve *names.Sieve, from string, visit func(*tree.Entry) error) error {
 	if !f.mayMatch(directory.Content.ID, directory.Totals, sieve) || f.ctx.Err() != nil {
 		return context.Cause(f.ctx)
 	}
-	want := func(part tree.Part) bool { return f.mayMatch(part.ID, part.Totals, sieve) }
+	want := func(part tree.Part) bool { return part.Last >= from && f.mayMatch(part.ID, part.Totals, sieve) }
 	return tree.EachWanted(f.objects, directory.Content.ID, want, visit, func(err error) error { return f.pass(path.String(), err) })
 }
 
 func (f *finder) below(path *tree.Path, directory *tree.Entry, sieve *names.Sieve) error {
-	return f.each(path, directory, sieve, func(entry *tree.Entry) error { return f.entry(path, entry, sieve) })
+	return f.each(path, directory, sieve, "", func(entry *tree.Entry) error { return f.entry(path, entry, sieve) })
 }
 
 func (f *finder) entry(parent *tree.Path, entry *tree.Entry, sieve *names.Sieve) error {
@@ -131,11 +162,20 @@ func FindDeleted(ctx context.Context, objects *store.Reader, snapshots []*snapsh
 					return f.pass(path, err)
 				}
 			}
+			if query.Past != "" {
+				if path == query.Past {
+					query.Past = ""
+				}
+				return nil
+			}
 			return visit(older, path, entry)
 		}
 		if err := f.gone(nil, &older.Top, &snapshots[i+1].Top, sieve); err != nil {
-			return err
+			return f.or(err)
 		}
+	}
+	if query.Past != "" {
+		return fmt.Errorf("%q, where the search was to go on, is %w among the deleted any more; search again", query.Past, snapshot.ErrNotFound)
 	}
 	return f.or(nil)
 }
@@ -159,7 +199,7 @@ func (f *finder) gone(path *tree.Path, before, after *tree.Entry, sieve *names.S
 		return err
 	}
 	// Pairing ends at damage. Looking up each name is slower, but loses only the parts that are damaged.
-	return f.each(path, before, sieve, func(was *tree.Entry) error {
+	return f.each(path, before, sieve, "", func(was *tree.Entry) error {
 		is, err := tree.Find(f.objects, after, was.Name)
 		if err != nil {
 			return f.pass(path.String(), err)

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -32,63 +32,66 @@ type Share struct {
 	tree.Totals
 }
 
-const (
-	// groupsMax owners or extensions are told apart. Any beyond those count as Other.
-	groupsMax = 100_000
-	// Other is the key of the groups beyond groupsMax.
-	Other = "(other)"
-)
+// UsageQuery asks for the Top largest shares of a directory, whose path is At.
+type UsageQuery struct {
+	At        string
+	Directory *tree.Entry
+	By        Grouping
+	Top       int
+	Now       time.Time
+	Workers   int
+}
 
-// Usage returns the largest shares of a directory, the largest first, but ages in their order. Beside damage
-// it returns the shares of what could be read.
-func Usage(ctx context.Context, objects tree.Getter, at string, directory *tree.Entry, by Grouping, now time.Time, top int) ([]Share, error) {
-	if by == ByDirectory {
-		return largestDirectories(ctx, objects, at, directory, top)
+// Usage returns the shares, the largest first, but ages in their order. Beside damage it returns the shares of what could
+// be read.
+func Usage(ctx context.Context, objects tree.Getter, known *Tallies, query UsageQuery) ([]Share, error) {
+	if query.By == ByDirectory {
+		return largestDirectories(ctx, objects, query.At, query.Directory, query.Top)
 	}
-	keyOf, names := func(e *tree.Entry) string { return Extension(e.Name) }, owner.NewNames()
-	switch by {
-	case ByOwner:
-		keyOf = func(e *tree.Entry) string { return names.User(e.UID) }
-	case ByAge:
-		keyOf = func(e *tree.Entry) string { return ageOf(e.Mtime, now) }
-	case ByExtension:
-	default:
-		return nil, fmt.Errorf("%q is not a grouping", by)
-	}
-	groups := map[string]*Share{}
-	f := &finder{ctx: ctx, objects: objects}
-	f.consider = func(_ *tree.Path, entry *tree.Entry) error {
-		if entry.IsDir() {
-			return nil
-		}
-		key := keyOf(entry)
-		if groups[key] == nil && len(groups) >= groupsMax {
-			key = Other
-		}
-		if groups[key] == nil {
-			key = strings.Clone(key) // or else it would keep its whole listing in memory
-			groups[key] = &Share{Key: key}
-		}
-		share := groups[key]
-		share.Files, share.Bytes, share.Allocated = share.Files+1, share.Bytes+entry.Size, share.Allocated+entry.Allocated
-		return nil
-	}
-	err := f.consider(nil, directory)
-	if directory.IsDir() {
-		err = f.below(tree.NewPath(at), directory, nil)
-	}
-	if err != nil {
+	counted, err := count(ctx, objects, known, query)
+	if counted == nil {
 		return nil, err
 	}
 	var shares []Share
-	for share := range maps.Values(groups) {
-		shares = append(shares, *share)
+	switch query.By {
+	case ByOwner:
+		for uid, totals := range counted.owners {
+			shares = append(shares, Share{strconv.FormatUint(uint64(uid), 10), *totals})
+		}
+	case ByExtension:
+		for extension, totals := range counted.extensions {
+			shares = append(shares, Share{extension, *totals})
+		}
+	case ByAge:
+		for i, totals := range counted.ages {
+			if totals.Files > 0 {
+				shares = append(shares, Share{ages[i].name, totals})
+			}
+		}
+	default:
+		return nil, fmt.Errorf("%q is not a grouping", query.By)
 	}
-	if shares = largest(shares, top); by == ByAge {
-		rank := func(s Share) int { return slices.IndexFunc(ages, func(a age) bool { return a.name == s.Key }) }
+	shares = largest(shares, query.Top)
+	if query.By == ByOwner {
+		nameOwners(shares)
+	}
+	if query.By == ByAge {
+		rank := func(s Share) int { return slices.IndexFunc(ages[:], func(a age) bool { return a.name == s.Key }) }
 		slices.SortFunc(shares, func(a, b Share) int { return cmp.Compare(rank(a), rank(b)) })
 	}
-	return shares, f.or(nil)
+	return shares, err
+}
+
+// nameOwners comes last, since a name may have to be asked of a directory server.
+func nameOwners(shares []Share) {
+	names := owner.NewNames()
+	for i := range shares {
+		if uid, _ := strconv.ParseUint(shares[i].Key, 10, 32); uid == otherOwner {
+			shares[i].Key = Other
+		} else {
+			shares[i].Key = names.User(uint32(uid))
+		}
+	}
 }
 
 // largestDirectories takes their totals from the listing, and does not open the parts of that which hold only files.
@@ -125,23 +128,4 @@ func largest(shares []Share, top int) []Share {
 // Extension returns what follows a name's last dot, in lower case. A name such as ".profile" has none.
 func Extension(name string) string {
 	return strings.ToLower(strings.TrimPrefix(path.Ext(strings.TrimLeft(name, ".")), "."))
-}
-
-type age struct {
-	name    string
-	daysMax int64
-}
-
-var ages = []age{
-	{"under 1 day", 1}, {"1 to 7 days", 7}, {"7 to 30 days", 30}, {"30 to 90 days", 90},
-	{"90 days to 1 year", 365}, {"1 to 3 years", 3 * 365}, {"over 3 years", 0},
-}
-
-func ageOf(modified tree.Time, now time.Time) string {
-	for _, each := range ages[:len(ages)-1] {
-		if modified.Seconds > now.Unix()-each.daysMax*24*60*60 {
-			return each.name
-		}
-	}
-	return ages[len(ages)-1].name
 }

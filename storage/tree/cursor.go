@@ -132,7 +132,12 @@ func Find(objects Getter, directory *Entry, name string) (*Entry, error) {
 // Pair visits the names of two directories in order, with nil where one lacks the name. It passes over the parts that
 // they share without loading them, so its cost follows their difference.
 func Pair(objects Getter, before, after *Entry, visit func(before, after *Entry) error) error {
-	left, right := NewCursor(objects, before, ""), NewCursor(objects, after, "")
+	return PairFrom(objects, before, after, "", visit)
+}
+
+// PairFrom is Pair, from the first name that is not less than from.
+func PairFrom(objects Getter, before, after *Entry, from string, visit func(before, after *Entry) error) error {
+	left, right := NewCursor(objects, before, from), NewCursor(objects, after, from)
 	for {
 		var err error
 		switch {
