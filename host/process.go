@@ -12,7 +12,7 @@ import (
 func (h *Host) Describe() api.Host {
 	settings := h.settings()
 	return api.Host{
-		Version: h.options.Version, PID: os.Getpid(), Daemon: h.options.Purpose == Serve, Started: h.started,
+		Name: settings.Host.Name, Version: h.options.Version, PID: os.Getpid(), Daemon: h.options.Purpose == Serve, Started: h.started,
 		Config: api.Bytes(settings.File), Store: api.Bytes(settings.Store), KeyFile: api.Bytes(settings.KeyFile), URL: h.api.url,
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 // Host describes the process that answers.
 type Host struct {
+	Name    string    `json:"name"`
 	Version string    `json:"version"`
 	PID     int       `json:"pid"`
 	Daemon  bool      `json:"daemon" doc:"False for a host that was started for one command."`

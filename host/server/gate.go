@@ -90,6 +90,7 @@ func (s *Server) gate(n need) func(huma.Context, func(huma.Context)) {
 		request, reply := humago.Unwrap(exchange)
 		reply.Header().Set("Cache-Control", "no-store")
 		reply.Header().Set("X-Content-Type-Options", "nosniff")
+		reply.Header().Set("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'")
 		caller, err := s.identify(request, n)
 		if err == nil {
 			err = n.check(caller)
@@ -110,12 +111,21 @@ func (s *Server) gate(n need) func(huma.Context, func(huma.Context)) {
 	}
 }
 
+// crossOrigin refuses a change that a browser says another site has asked for. That covers signing in, which takes no session.
+var crossOrigin = http.NewCrossOriginProtection()
+
 func (s *Server) identify(request *http.Request, n need) (access.Principal, error) {
+	if callerOf(request.Context()).Via == "" && crossOrigin.Check(request) != nil {
+		return access.Principal{}, fmt.Errorf("%w: the request comes from a page of another site", access.ErrDenied)
+	}
 	if caller := callerOf(request.Context()); caller.Local || caller.Via != "" || n.public {
 		return caller, nil
 	}
 	scheme, token, _ := strings.Cut(request.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") || s.Access == nil {
+	if !strings.EqualFold(scheme, "Bearer") {
+		token = takeSessionToken(request)
+	}
+	if s.Access == nil {
 		return access.Principal{}, access.ErrUnknown
 	}
 	return s.Access.Authenticate(strings.TrimSpace(token))
@@ -166,6 +176,9 @@ func checkNesting(text []byte) error {
 
 func writeProblem(reply http.ResponseWriter, err error) {
 	failure := problem(err)
+	// A download may have failed before its first byte.
+	reply.Header().Del("Content-Disposition")
+	reply.Header().Del("Content-Length")
 	reply.Header().Set("Content-Type", "application/problem+json")
 	maps.Copy(reply.Header(), adviceFor(err))
 	reply.WriteHeader(failure.GetStatus())

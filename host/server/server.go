@@ -111,6 +111,7 @@ func (s *Server) Handler() http.Handler {
 	if s.Engine != nil {
 		s.changingRoutes(r)
 		s.agentRoutes(r)
+		s.consoleRoutes(r, mux)
 	}
 	s.hostRoutes(r, mux)
 	s.replicaRoutes(r)

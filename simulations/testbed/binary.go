@@ -14,8 +14,9 @@ import (
 // binaryDir is where Main lets the binary be built.
 var binaryDir string
 
-// Main is the TestMain of a package that uses the binary, which it removes afterwards.
-func Main(m *testing.M) {
+// Main is the TestMain of a package that uses the binary, which it removes afterwards. The cleanups end whatever else
+// its tests share.
+func Main(m *testing.M, cleanups ...func()) {
 	dir, err := os.MkdirTemp("", "holdfast-binary-")
 	if err == nil {
 		err = os.Chmod(dir, 0o755)
@@ -26,6 +27,9 @@ func Main(m *testing.M) {
 	}
 	binaryDir = dir
 	status := m.Run()
+	for _, cleanup := range cleanups {
+		cleanup()
+	}
 	os.RemoveAll(dir)
 	os.Exit(status)
 }
