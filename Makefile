@@ -17,7 +17,7 @@ JOBS     ?= 5000
 ROUNDS   ?= 20
 MUTANT   ?= *
 
-.PHONY: build test lint fuzz simulate soak mutants chaos bench demo install clean
+.PHONY: build test lint fuzz simulate soak mutants chaos bench reference demo install clean
 
 # Go's own stamp is left out: it fails the build where git distrusts the checkout.
 # gRPC's tracing uses templates, whose reflection would keep 8 MB of unused methods in the binary.
@@ -61,6 +61,10 @@ chaos:
 
 bench: build
 	CGO_ENABLED=0 $(GO) run ./simulations/bench -holdfast bin/holdfast $(BENCHFLAGS)
+
+# Writes the generated parts of docs/commands.md and docs/configuration.md.
+reference:
+	$(GO) test -vet=off -run TestTheReferenceIsCurrent ./cmd/holdfast ./config -update
 
 demo: build
 	CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=false -o bin/holdfast-demo ./examples/demo

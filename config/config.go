@@ -11,6 +11,8 @@
 //	required:"true" the key must be there, and not be an empty list
 //	check:"path"    a further test of the text, or of each item: see checkText
 //	minimum:"0"     with maximum, the range of an int, by default 1 to 1024
+//	doc:"..."       its meaning, for the API's description and for "make reference"
+//	unset:"1h"      what leaving it out means, where loading fills nothing in
 //
 // A field is a string, a bool, an int, a type with UnmarshalText, a struct, a
 // list of these, or a pointer where unset differs from zero.
@@ -32,48 +34,43 @@ type Config struct {
 
 	// State is the state directory. It is empty only for a user who has no home
 	// directory and named nothing but a store.
-	State string `json:"state" check:"path"`
-	Store string `json:"store" check:"path"`
+	State string `json:"state" check:"path" unset:"see above" doc:"The directory for the journal, the users and the caches."`
+	Store string `json:"store" check:"path" unset:"store/ in the state directory" doc:"The directory for packs and snapshot records."`
 	// MinFree is the free space at which a backup stops. Nil leaves that to the
 	// store, which knows the size of its file system.
-	MinFree *Size    `json:"min_free,omitempty"`
-	Host    Host     `json:"host"`
-	Agent   Agent    `json:"agent"`
-	Verify  Verify   `json:"verify"`
-	Notify  []Notify `json:"notify,omitempty"`
-	Indexes []Index  `json:"indexes,omitempty"`
-	// Replicas are what this host accepts while it is a standby.
-	Replicas []Replica `json:"replicas,omitempty"`
-	Vaults   []Vault   `json:"vaults,omitempty"`
-	Receive  Receive   `json:"receive,omitzero"`
-	// Policies give storage to the users and groups of Directories, and of lists.
-	Policies    []Policy    `json:"policies,omitempty"`
-	Directories []Directory `json:"directories,omitempty"`
-	// KeyFile has the key of an encrypted store.
-	KeyFile string `json:"key_file,omitempty" check:"path"`
-	Bucket  Bucket `json:"-"`
+	MinFree     *Size       `json:"min_free,omitempty" unset:"1% of the disk, at most 2GiB" doc:"A backup stops rather than leave less free; 0 keeps nothing free."`
+	Host        Host        `json:"host" doc:"How this host presents itself."`
+	Agent       Agent       `json:"agent" doc:"How this host runs jobs, and what remote callers may ask of it."`
+	Verify      Verify      `json:"verify" doc:"How the daemon reads its store back."`
+	Notify      []Notify    `json:"notify,omitempty" doc:"Who hears of failures and recoveries; each has one of its keys."`
+	Indexes     []Index     `json:"indexes,omitempty" doc:"Elasticsearch or OpenSearch indexes."`
+	Replicas    []Replica   `json:"replicas,omitempty" doc:"What this host accepts while it is a standby."`
+	Vaults      []Vault     `json:"vaults,omitempty" doc:"Second stores; each has one of path, host and url."`
+	Receive     Receive     `json:"receive,omitzero" doc:"How a vault host keeps what it is sent."`
+	Policies    []Policy    `json:"policies,omitempty" doc:"What storage users and groups are given."`
+	Directories []Directory `json:"directories,omitempty" doc:"The LDAP servers that the policies follow."`
+	KeyFile     string      `json:"key_file,omitempty" check:"path" doc:"The key with which the store is encrypted."`
+	Bucket      Bucket      `json:"-"`
 	// EventStore is nil unless the journal is copied.
-	EventStore *EventStore `json:"eventstore,omitempty"`
+	EventStore *EventStore `json:"eventstore,omitempty" doc:"Where the daemon copies its journal; a change takes a restart."`
 	Catalog
 }
 
 // Catalog is what is protected, and how. It can be exported and imported.
 type Catalog struct {
-	Defaults Settings  `json:"defaults,omitzero"`
-	Profiles []Profile `json:"profiles,omitempty"`
-	Datasets []Dataset `json:"datasets,omitempty"`
+	Defaults Settings  `json:"defaults,omitzero" doc:"Settings for every dataset."`
+	Profiles []Profile `json:"profiles,omitempty" doc:"Settings that datasets share, and the units of access to them."`
+	Datasets []Dataset `json:"datasets,omitempty" doc:"What is protected."`
 }
 
 // Host is how this host presents itself.
 type Host struct {
-	Name string `json:"name" check:"name"`
+	Name string `json:"name" check:"name" unset:"the system's host name" doc:"Recorded in each snapshot; a change takes a restart."`
 	// Listen is the address of the daemon's HTTPS API, or ListenOff.
-	Listen string `json:"listen" check:"listen"`
-	// Advertise is where other hosts reach this one, if that is not where it listens.
-	Advertise string `json:"advertise,omitempty" check:"advertise"`
-	// Without these, the daemon signs a certificate of its own.
-	CertFile string `json:"cert_file,omitempty" check:"path"`
-	KeyFile  string `json:"key_file,omitempty" check:"path"`
+	Listen    string `json:"listen" check:"listen" doc:"The address of the console and the HTTPS API, or off; a change takes a restart."`
+	Advertise string `json:"advertise,omitempty" check:"advertise" unset:"from listen" doc:"Where other hosts reach this one."`
+	CertFile  string `json:"cert_file,omitempty" check:"path" unset:"self-signed" doc:"The API's certificate; give key_file too."`
+	KeyFile   string `json:"key_file,omitempty" check:"path" doc:"The key of cert_file."`
 }
 
 // ListenOff leaves the daemon with only its local socket.
@@ -81,34 +78,29 @@ const ListenOff = "off"
 
 // Agent is how this host runs jobs, and what it lets remote callers ask of it.
 type Agent struct {
-	// Workers is the number of jobs that run at once, and of the operations of plug-ins.
-	Workers int `json:"workers"`
+	Workers int `json:"workers" doc:"How many jobs run at once. As many again may be index transfers, vault updates and notices, and as many operations of plug-ins. A change takes a restart."`
 	// ContextLifetime is how long the context of a workflow that has gone silent is kept. Zero is 30 minutes.
-	ContextLifetime Duration `json:"context_lifetime,omitempty"`
-	// AllowedPaths are the directories in which a remote caller may define a
-	// dataset or restore.
-	AllowedPaths []string `json:"allowed_paths,omitempty" check:"path"`
-	// AllowedCommands are the programs that a remote caller may have run.
-	AllowedCommands []string `json:"allowed_commands,omitempty" check:"path"`
+	ContextLifetime Duration `json:"context_lifetime,omitempty" unset:"30m" doc:"How long the plug-in context of a silent workflow is kept."`
+	AllowedPaths    []string `json:"allowed_paths,omitempty" check:"path" doc:"Where a remote caller may define a dataset, restore, or point a plug-in."`
+	AllowedCommands []string `json:"allowed_commands,omitempty" check:"path" doc:"The programs that a remote caller may have run."`
 }
 
 // Verify says how the daemon reads its store back.
 type Verify struct {
-	Schedule Schedule `json:"schedule"`
-	// Parts is the number of runs that it takes to read all of it.
-	Parts int `json:"parts"`
+	Schedule Schedule `json:"schedule" doc:"When a part of the store is read back."`
+	Parts    int      `json:"parts" doc:"How many runs it takes to read all of it."`
 }
 
 // Notify is one recipient of failures and recoveries. It has one of its fields.
 type Notify struct {
-	URL     string   `json:"url,omitempty" check:"url"`
-	URLFile string   `json:"url_file,omitempty" check:"path"`
-	Command []string `json:"command,omitempty"`
+	URL     string   `json:"url,omitempty" check:"url" doc:"A webhook."`
+	URLFile string   `json:"url_file,omitempty" check:"path" doc:"A file that holds a webhook's URL."`
+	Command []string `json:"command,omitempty" doc:"A program and its arguments."`
 }
 
 // A Profile is settings that datasets share, and the unit of access to them.
 type Profile struct {
-	Name string `json:"name" required:"true" check:"profile"`
+	Name string `json:"name" required:"true" check:"profile" doc:"Without * or a comma."`
 	Settings
 }
 
@@ -118,10 +110,9 @@ const DefaultProfile = "default"
 
 // A Dataset is one or more directories protected together.
 type Dataset struct {
-	Name string `json:"name" required:"true" check:"name"`
-	// Paths differ in their last elements, and none lies inside another.
-	Paths   []string `json:"paths" required:"true" check:"path"`
-	Profile string   `json:"profile,omitempty" check:"profile"`
+	Name    string   `json:"name" required:"true" check:"name" doc:"Unique; the NAME of NAME@N."`
+	Paths   []string `json:"paths" required:"true" check:"path" doc:"Its directories. None may lie inside another, and their last elements must differ."`
+	Profile string   `json:"profile,omitempty" check:"profile" unset:"default" doc:"A profile of the same file; default need not be defined."`
 	Settings
 }
 

@@ -13,25 +13,21 @@ var databaseTypes = []string{"postgres", "mysql", "sqlite", "redis", "libvirt", 
 
 // DatabaseKeys are the keys of those types. Plugin explains the tags.
 type DatabaseKeys struct {
-	DSN string `json:"dsn,omitempty" types:"postgres" needed:"postgres" secret:"true"`
-	// ArchiveDir is where PostgreSQL's archive_command puts WAL.
-	ArchiveDir string `json:"archive_dir,omitempty" check:"path" types:"postgres"`
-	// Trim deletes archived WAL, or binary logs, once a snapshot holds them and begins after them.
-	Trim bool `json:"trim,omitempty" types:"postgres,mysql"`
+	DSN        string `json:"dsn,omitempty" types:"postgres" needed:"postgres" secret:"true" doc:"How to connect, as keywords or a postgres:// URL."`
+	ArchiveDir string `json:"archive_dir,omitempty" check:"path" types:"postgres" doc:"The directory that archive_command copies to; it must be in the dataset."`
+	Trim       bool   `json:"trim,omitempty" types:"postgres,mysql" doc:"Delete archived WAL, or binary logs, that a durable snapshot has made needless."`
 
-	Socket  string `json:"socket,omitempty" check:"path" types:"mysql,redis,libvirt" needed:"libvirt"`
-	Address string `json:"address,omitempty" types:"mysql,redis"`
-	User    string `json:"user,omitempty" types:"mysql,redis"`
-	// CAFile turns on TLS for an address.
-	CAFile string `json:"ca_file,omitempty" check:"path" types:"mysql,redis"`
+	Socket  string `json:"socket,omitempty" check:"path" types:"mysql,redis,libvirt" needed:"libvirt" doc:"The server's socket."`
+	Address string `json:"address,omitempty" types:"mysql,redis" doc:"HOST:PORT on this machine, in place of socket."`
+	User    string `json:"user,omitempty" types:"mysql,redis" doc:"Whom to log in as; for mysql, root by default."`
+	CAFile  string `json:"ca_file,omitempty" check:"path" types:"mysql,redis" doc:"Turns on TLS for an address."`
 	// Method is one of holdMethods, by default "auto".
-	Method string `json:"method,omitempty" types:"mysql,libvirt"`
+	Method string `json:"method,omitempty" types:"mysql,libvirt" unset:"auto" doc:"For mysql auto, locks or program; for libvirt auto, freeze or suspend."`
 
-	Path string `json:"path,omitempty" check:"path" types:"sqlite,fsfreeze" needed:"sqlite,fsfreeze"`
+	Path string `json:"path,omitempty" check:"path" types:"sqlite,fsfreeze" needed:"sqlite,fsfreeze" doc:"The database's file, or the mount point to freeze."`
 
-	// URI names the hypervisor behind the socket, by default qemu:///system.
-	URI     string   `json:"uri,omitempty" types:"libvirt"`
-	Domains []string `json:"domains,omitempty" types:"libvirt" needed:"libvirt"`
+	URI     string   `json:"uri,omitempty" types:"libvirt" unset:"qemu:///system" doc:"The hypervisor behind the socket."`
+	Domains []string `json:"domains,omitempty" types:"libvirt" needed:"libvirt" doc:"The guests' names."`
 }
 
 var holdMethods = map[string][]string{

@@ -15,41 +15,34 @@ import (
 
 // A Directory is an LDAP server whose users and groups the policies follow.
 type Directory struct {
-	Name         string `json:"name" required:"true" check:"name"`
-	URL          string `json:"url" required:"true"`
-	BindDN       string `json:"bind_dn,omitempty"`
-	PasswordFile string `json:"password_file,omitempty" check:"path"`
-	CAFile       string `json:"ca_file,omitempty" check:"path"`
-	// StartTLS is by default on for ldap://, unless the server is on the loopback interface.
-	StartTLS *bool `json:"start_tls,omitempty"`
+	Name         string `json:"name" required:"true" check:"name" doc:"Unique among the directories."`
+	URL          string `json:"url" required:"true" doc:"The server, as ldaps:// or ldap://."`
+	BindDN       string `json:"bind_dn,omitempty" unset:"anonymous" doc:"Whom to log in as."`
+	PasswordFile string `json:"password_file,omitempty" check:"path" doc:"Holds the password of bind_dn."`
+	CAFile       string `json:"ca_file,omitempty" check:"path" unset:"the system's" doc:"Certificates to trust."`
+	StartTLS     *bool  `json:"start_tls,omitempty" unset:"true for ldap://, except on loopback" doc:"Turn a plain connection into TLS."`
 
-	Base string `json:"base" required:"true"`
-	// Schema chooses the defaults of the filters and attributes.
-	Schema      string     `json:"schema,omitempty"`
-	UserFilter  string     `json:"user_filter,omitempty"`
-	GroupFilter string     `json:"group_filter,omitempty"`
-	Attributes  Attributes `json:"attributes,omitzero"`
+	Base        string     `json:"base" required:"true" doc:"The DN below which users and groups are looked for."`
+	Schema      string     `json:"schema,omitempty" unset:"posix" doc:"posix, or active-directory, which has not been run against a real server."`
+	UserFilter  string     `json:"user_filter,omitempty" unset:"the schema's" doc:"The LDAP filter for users."`
+	GroupFilter string     `json:"group_filter,omitempty" unset:"the schema's" doc:"The LDAP filter for groups."`
+	Attributes  Attributes `json:"attributes,omitzero" unset:"the schema's" doc:"What is read of an entry."`
 
-	// Poll does without content synchronisation, even if the server has it.
-	Poll bool `json:"poll,omitempty"`
-	// ReadEvery is the pause between complete reads.
-	ReadEvery Duration `json:"read_every,omitempty"`
-	// MaxDeletes is how many identities an hour are deleted without approval.
-	MaxDeletes *int `json:"max_deletes,omitempty" minimum:"0" maximum:"1000000"`
-	// IgnoreReferrals says that no user lives where the server refers to.
-	IgnoreReferrals bool `json:"ignore_referrals,omitempty"`
+	Poll            bool     `json:"poll,omitempty" doc:"Do without content synchronisation."`
+	ReadEvery       Duration `json:"read_every,omitempty" unset:"1h; 1m when polling" doc:"The pause between complete reads."`
+	MaxDeletes      *int     `json:"max_deletes,omitempty" minimum:"0" maximum:"1000000" unset:"20" doc:"Deletions an hour that need no approval."`
+	IgnoreReferrals bool     `json:"ignore_referrals,omitempty" doc:"Says that no user is where the server refers to."`
 }
 
 // Attributes name what is read of an entry.
 type Attributes struct {
-	ID        string `json:"id,omitempty"`
-	Name      string `json:"name,omitempty"`
-	UID       string `json:"uid,omitempty"`
-	GID       string `json:"gid,omitempty"`
-	GroupName string `json:"group_name,omitempty"`
-	// Members are a group's, and hold names or DNs.
-	Members  []string `json:"members,omitempty"`
-	MemberOf string   `json:"member_of,omitempty"`
+	ID        string   `json:"id,omitempty" doc:"What identifies it for good; objectGUID for Active Directory."`
+	Name      string   `json:"name,omitempty" doc:"A user's name; sAMAccountName for Active Directory."`
+	UID       string   `json:"uid,omitempty" doc:"The numeric user id."`
+	GID       string   `json:"gid,omitempty" doc:"The numeric group id."`
+	GroupName string   `json:"group_name,omitempty" doc:"A group's name; sAMAccountName for Active Directory."`
+	Members   []string `json:"members,omitempty" doc:"A group's members, by name or DN."`
+	MemberOf  string   `json:"member_of,omitempty" doc:"The groups of a user."`
 }
 
 // The schemas.

@@ -16,13 +16,10 @@ const DefaultBacklog = 500_000
 
 // EventStore says where the daemon copies its journal.
 type EventStore struct {
-	URL EventStoreURL `json:"url" required:"true"`
-	// PasswordFile holds the password of the URL's user.
-	PasswordFile string `json:"password_file,omitempty" check:"path"`
-	// Backlog is how many events the journal keeps for a server that is away.
-	Backlog int `json:"backlog,omitempty" minimum:"100" maximum:"2000000000"`
-	// TakeOver lets this host go on in a stream that another has written, provided that it ends with the record of this id.
-	TakeOver string `json:"take_over,omitempty"`
+	URL          EventStoreURL `json:"url" required:"true" doc:"The server, as an esdb:// or esdb+discover:// connection string."`
+	PasswordFile string        `json:"password_file,omitempty" check:"path" doc:"Holds the password of the URL's user; it is read at each connection."`
+	Backlog      int           `json:"backlog,omitempty" minimum:"100" maximum:"2000000000" unset:"500000" doc:"How many events may wait for the server before they are given up for a new base."`
+	TakeOver     string        `json:"take_over,omitempty" doc:"Lets this host go on in a stream that another has written, if that ends with the record of this id."`
 }
 
 // An EventStoreURL is a connection string. It prints and encodes without its credentials.

@@ -10,11 +10,10 @@ import (
 
 // A Hook is a command that runs at one moment of a dataset's jobs.
 type Hook struct {
-	When    Moment   `json:"when" required:"true"`
-	Command []string `json:"command" required:"true"`
-	Timeout Duration `json:"timeout,omitempty"`
-	// Optional makes its failure a warning, where it would fail the job.
-	Optional bool `json:"optional,omitempty"`
+	When     Moment   `json:"when" required:"true" doc:"before- or after- and a stage, restore, promote or demote; or failure."`
+	Command  []string `json:"command" required:"true" doc:"A program and its arguments; there is no shell."`
+	Timeout  Duration `json:"timeout,omitempty" unset:"10m" doc:"After which its whole process group is killed."`
+	Optional bool     `json:"optional,omitempty" doc:"Makes its failure a warning."`
 }
 
 const defaultHookTimeout = 10 * time.Minute

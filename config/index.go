@@ -12,26 +12,22 @@ import (
 
 // An Index is a place in Elasticsearch or OpenSearch that datasets are kept searchable in.
 type Index struct {
-	Name string `json:"name" required:"true" check:"name"`
-	URL  string `json:"url" required:"true" check:"url"`
-	// IndexName is the server's name for it. HistoryIndexName, if set, names a second that gets each change.
-	IndexName        string `json:"index_name,omitempty" check:"index"`
-	HistoryIndexName string `json:"history_index_name,omitempty" check:"index"`
+	Name             string `json:"name" required:"true" check:"name" doc:"What a dataset's index refers to."`
+	URL              string `json:"url" required:"true" check:"url" doc:"The server, without credentials."`
+	IndexName        string `json:"index_name,omitempty" check:"index" doc:"The index on the server; created if it is missing."`
+	HistoryIndexName string `json:"history_index_name,omitempty" check:"index" doc:"A second index, which keeps each change."`
 
-	CAFile       string `json:"ca_file,omitempty" check:"path"`
-	APIKeyFile   string `json:"api_key_file,omitempty" check:"path"`
-	Username     string `json:"username,omitempty"`
-	PasswordFile string `json:"password_file,omitempty" check:"path"`
+	CAFile       string `json:"ca_file,omitempty" check:"path" unset:"the system's" doc:"Certificates to trust, in PEM."`
+	APIKeyFile   string `json:"api_key_file,omitempty" check:"path" doc:"Holds the key, encoded or as ID:KEY."`
+	Username     string `json:"username,omitempty" doc:"With password_file, in place of a key."`
+	PasswordFile string `json:"password_file,omitempty" check:"path" doc:"Holds that user's password."`
 
-	// Workers send batches of BatchSize, while QueueDepth more wait for them.
-	Workers    int  `json:"workers,omitempty" minimum:"1" maximum:"64"`
-	BatchSize  Size `json:"batch_size,omitempty"`
-	QueueDepth int  `json:"queue_depth,omitempty" minimum:"1" maximum:"64"`
-	Shards     int  `json:"shards,omitempty"`
-	// Retries is how often a batch or a changelist is tried again at once, before the transfer waits.
-	Retries *int `json:"retries,omitempty" minimum:"0" maximum:"20"`
-	// CheckEvery is how often a daemon looks whether the index is still as it left it.
-	CheckEvery Duration `json:"check_every,omitempty"`
+	Workers    int      `json:"workers,omitempty" minimum:"1" maximum:"64" doc:"Requests at once, for each transfer."`
+	BatchSize  Size     `json:"batch_size,omitempty" doc:"Of one request, from 1KiB to 64MiB."`
+	QueueDepth int      `json:"queue_depth,omitempty" minimum:"1" maximum:"64" doc:"Batches that wait for a worker."`
+	Shards     int      `json:"shards,omitempty" doc:"Of an index that Holdfast creates."`
+	Retries    *int     `json:"retries,omitempty" minimum:"0" maximum:"20" doc:"Further tries of a batch or changelist before the transfer waits."`
+	CheckEvery Duration `json:"check_every,omitempty" doc:"How often a daemon looks whether the index is as it left it."`
 }
 
 // NoIndex is the index of a dataset that has none, whatever it would inherit.

@@ -22,37 +22,32 @@ import (
 //
 // A remote caller may name only allowed paths in a key with check:"path".
 type Plugin struct {
-	Type string `json:"type" required:"true"`
+	Type string `json:"type" required:"true" doc:"exec, external, postgres, mysql, sqlite, redis, libvirt or fsfreeze."`
 	// Name tells it from the dataset's others, in messages and in a snapshot's record. See PluginNames.
-	Name string `json:"name,omitempty" check:"name"`
+	Name string `json:"name,omitempty" check:"name" unset:"the type; exec-2 for the second" doc:"Names it in messages and in a snapshot's record."`
 	// Timeout is the longest that the application is held. Zero leaves that to the kind of hold.
-	Timeout Duration `json:"timeout,omitempty"`
+	Timeout Duration `json:"timeout,omitempty" unset:"60s; 24h for a hold that blocks no writer" doc:"The longest that the application is held."`
 	// WorkTimeout is the longest that an operation outside the window may take. Zero leaves that to the operation.
-	WorkTimeout Duration `json:"work_timeout,omitempty"`
-	// Agent is the host that runs it, if that is not this one.
-	Agent *RemoteAgent `json:"agent,omitempty"`
-	// Storage is what it may ask of the storage proxy.
-	Storage []Grant `json:"storage,omitempty"`
+	WorkTimeout Duration     `json:"work_timeout,omitempty" unset:"30s to 24h, by operation" doc:"The longest that an operation outside the window takes."`
+	Agent       *RemoteAgent `json:"agent,omitempty" doc:"Another host that runs it."`
+	Storage     []Grant      `json:"storage,omitempty" doc:"What it may ask of the storage proxy: snapshot, clone, read and write."`
 	// Changes says what becomes of the changes of settings that it proposes, by default ChangesForRun.
-	Changes Changes `json:"changes,omitempty"`
+	Changes Changes `json:"changes,omitempty" unset:"run" doc:"refuse, run or keep: what becomes of the changes that it proposes."`
 
-	PasswordFile string `json:"password_file,omitempty" check:"path" types:"external,postgres,mysql,redis"`
+	PasswordFile string `json:"password_file,omitempty" check:"path" types:"external,postgres,mysql,redis" doc:"Holds the application's password."`
 
-	Quiesce       []string `json:"quiesce,omitempty" types:"exec" needed:"exec" runs:"true"`
-	Unquiesce     []string `json:"unquiesce,omitempty" types:"exec" needed:"exec" runs:"true"`
-	TrimLogs      []string `json:"trim_logs,omitempty" types:"exec" runs:"true"`
-	BeforeRestore []string `json:"before_restore,omitempty" types:"exec" runs:"true"`
-	AfterRestore  []string `json:"after_restore,omitempty" types:"exec" runs:"true"`
-	// These say of the commands what other plug-ins say of themselves.
-	NeedsAtomicView bool `json:"needs_atomic_view,omitempty" types:"exec"`
-	FreezesVolume   bool `json:"freezes_volume,omitempty" types:"exec"`
+	Quiesce         []string `json:"quiesce,omitempty" types:"exec" needed:"exec" runs:"true" doc:"The command that holds the application."`
+	Unquiesce       []string `json:"unquiesce,omitempty" types:"exec" needed:"exec" runs:"true" doc:"The command that releases it, which must succeed when nothing is held."`
+	TrimLogs        []string `json:"trim_logs,omitempty" types:"exec" runs:"true" doc:"Runs once the snapshot is durable."`
+	BeforeRestore   []string `json:"before_restore,omitempty" types:"exec" runs:"true" doc:"Runs before a restore; a failure refuses that."`
+	AfterRestore    []string `json:"after_restore,omitempty" types:"exec" runs:"true" doc:"Runs after a restore."`
+	NeedsAtomicView bool     `json:"needs_atomic_view,omitempty" types:"exec" doc:"Says that files go on changing while the application is held."`
+	FreezesVolume   bool     `json:"freezes_volume,omitempty" types:"exec" doc:"Says that the commands freeze the file system."`
 
-	// Files are the application's, besides those that the plug-in finds.
-	Files []string `json:"files,omitempty" check:"path" types:"exec,external"`
+	Files []string `json:"files,omitempty" check:"path" types:"exec,external" doc:"The application's files and directories, besides those that the plug-in finds."`
 
-	Command []string `json:"command,omitempty" types:"external" needed:"external" runs:"true"`
-	// Options are the executable's own settings, each KEY=value.
-	Options []string `json:"options,omitempty" types:"external"`
+	Command []string `json:"command,omitempty" types:"external" needed:"external" runs:"true" doc:"The plug-in's program, and its arguments."`
+	Options []string `json:"options,omitempty" types:"external" doc:"That program's own settings, each KEY=value."`
 
 	DatabaseKeys
 }
@@ -70,13 +65,11 @@ func (a Agent) ContextLimit() Duration { return cmp.Or(a.ContextLifetime, defaul
 
 // A RemoteAgent is another host's agent, and how to be let in there.
 type RemoteAgent struct {
-	URL string `json:"url" required:"true" check:"url"`
-	// Fingerprint is the SHA-256 of its certificate's key. No other is accepted.
-	Fingerprint  Fingerprint `json:"fingerprint" required:"true"`
-	User         string      `json:"user" required:"true"`
-	PasswordFile string      `json:"password_file" required:"true" check:"path"`
-	// Paths are where that host has the dataset's directories, in their order, if not where this one has.
-	Paths []string `json:"paths,omitempty" check:"path"`
+	URL          string      `json:"url" required:"true" check:"url" doc:"That host's API, as https://HOST:PORT."`
+	Fingerprint  Fingerprint `json:"fingerprint" required:"true" doc:"The SHA-256 of its certificate's key, which holdfast agent prints there."`
+	User         string      `json:"user" required:"true" doc:"A user there who has the role agent."`
+	PasswordFile string      `json:"password_file" required:"true" check:"path" doc:"Holds that user's password."`
+	Paths        []string    `json:"paths,omitempty" check:"path" unset:"where this one has" doc:"Where that host has the dataset's directories, in their order."`
 }
 
 // A Fingerprint is a SHA-256 in lower-case hexadecimal.

@@ -15,21 +15,20 @@ import (
 
 // A Policy says what storage the users, or the groups, that it matches are given.
 type Policy struct {
-	Name string `json:"name" required:"true" check:"name"`
+	Name string `json:"name" required:"true" check:"name" doc:"Unique among the policies."`
 	// For is ForUsers, or ForGroups for shared directories. Empty is ForUsers.
-	For   string `json:"for,omitempty"`
-	Match Match  `json:"match,omitzero"`
+	For   string `json:"for,omitempty" unset:"users" doc:"users, or groups, whose directories belong to root and the group."`
+	Match Match  `json:"match,omitzero" unset:"everybody" doc:"Whom it is for; all that it gives must hold."`
 	// Host is a satellite, or empty for this host.
-	Host string `json:"host,omitempty" check:"name"`
-	// Home has {name} or {id} in its last element, and may have {initial} in any.
-	Home     string     `json:"home" required:"true" check:"path"`
-	Template string     `json:"template,omitempty" check:"path"`
-	Mode     *Mode      `json:"mode,omitempty"`
-	ACL      []ACLEntry `json:"acl,omitempty"`
+	Host     string     `json:"host,omitempty" check:"name" unset:"this host" doc:"The satellite that has the homes."`
+	Home     string     `json:"home" required:"true" check:"path" doc:"Has {name} or {id} in its last element, and may have {initial} in any."`
+	Template string     `json:"template,omitempty" check:"path" doc:"A directory that is copied into each new home."`
+	Mode     *Mode      `json:"mode,omitempty" unset:"0700; 2770 for groups" doc:"Of the top directory, in octal."`
+	ACL      []ACLEntry `json:"acl,omitempty" doc:"Named entries for the top directory, such as u:1001:rwx; those with d: are inherited."`
 	// Quota is zero where there is none. Without a QuotaCommand, it is a btrfs qgroup's.
-	Quota        Size     `json:"quota,omitempty"`
-	QuotaCommand []string `json:"quota_command,omitempty"`
-	OnDelete     OnDelete `json:"on_delete,omitzero"`
+	Quota        Size     `json:"quota,omitempty" unset:"no limit" doc:"A btrfs qgroup's limit, unless there is a quota_command."`
+	QuotaCommand []string `json:"quota_command,omitempty" doc:"A program that sets the quota, and its arguments."`
+	OnDelete     OnDelete `json:"on_delete,omitzero" doc:"What becomes of a deleted identity's directory, once it is locked."`
 }
 
 // Whom a policy is for.
@@ -40,15 +39,15 @@ const (
 
 // Match holds if all that it gives does, and so for everybody if it is empty.
 type Match struct {
-	Group   string `json:"group,omitempty"`
-	Subtree string `json:"subtree,omitempty"`
+	Group   string `json:"group,omitempty" doc:"A group that the identity is in, or is; case does not count."`
+	Subtree string `json:"subtree,omitempty" doc:"A DN at or above the identity's."`
 }
 
 // OnDelete says what becomes of a deleted identity's directory, once it is locked.
 type OnDelete struct {
-	Archive *bool `json:"archive,omitempty"`
+	Archive *bool `json:"archive,omitempty" unset:"true" doc:"Take a held snapshot."`
 	// RemoveAfter is nil to keep it for good.
-	RemoveAfter *Duration `json:"remove_after,omitempty"`
+	RemoveAfter *Duration `json:"remove_after,omitempty" unset:"never" doc:"When it is removed, counted from the lock."`
 }
 
 // Archives says whether a held snapshot is taken, as it is by default.

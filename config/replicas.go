@@ -8,11 +8,10 @@ import (
 
 // Replication says how a dataset with "replicate" reaches its standby.
 type Replication struct {
-	// ScanEvery is the pause between scans for what the watcher misses. Left out, it follows the time that a scan takes.
-	ScanEvery Duration `json:"scan_every,omitempty"`
-	Compress  *bool    `json:"compress,omitempty"`
+	ScanEvery Duration `json:"scan_every,omitempty" unset:"by how long a scan takes" doc:"The pause between scans for what the watcher misses; at least 1s."`
+	Compress  *bool    `json:"compress,omitempty" unset:"true" doc:"Compress on the wire; turn it off where the network is faster than a core."`
 	// Limit is for the bytes on the wire. It is zero where there is none.
-	Limit Rate `json:"limit,omitempty"`
+	Limit Rate `json:"limit,omitempty" unset:"no limit" doc:"Bytes a second on the wire; at least 16KiB/s."`
 }
 
 // Compressed says whether data is compressed on the wire, as it is by default.
@@ -20,10 +19,9 @@ func (r Replication) Compressed() bool { return r.Compress == nil || *r.Compress
 
 // A Replica is a dataset that a standby host accepts, and where it keeps the copy.
 type Replica struct {
-	Dataset string `json:"dataset" required:"true" check:"name"`
-	Path    string `json:"path" required:"true" check:"path"`
-	// ScanEvery is the pause between scans for changes that were made to the copy itself.
-	ScanEvery Duration `json:"scan_every,omitempty"`
+	Dataset   string   `json:"dataset" required:"true" check:"name" doc:"The primary's name for it."`
+	Path      string   `json:"path" required:"true" check:"path" doc:"Where the copy is kept; no two overlap."`
+	ScanEvery Duration `json:"scan_every,omitempty" unset:"by how long a scan takes" doc:"The pause between scans of the copy, which undo changes made there."`
 }
 
 // Replica returns the replica of that dataset, if there is one.

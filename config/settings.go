@@ -10,33 +10,27 @@ import (
 // Settings are what a dataset can inherit. A nil field is not set here. The
 // nearest layer that sets a key decides all of it, also for a list or a section.
 type Settings struct {
-	// Exclude holds gitignore patterns.
-	Exclude       []string `json:"exclude,omitzero"`
-	Content       *Content `json:"content,omitempty"`
-	OneFileSystem *bool    `json:"one_file_system,omitempty"`
+	Exclude       []string `json:"exclude,omitzero" doc:"Gitignore patterns of what is left out."`
+	Content       *Content `json:"content,omitempty" doc:"full, or none to record metadata only, so that contents cannot be restored."`
+	OneFileSystem *bool    `json:"one_file_system,omitempty" doc:"Do not cross into nested mounts."`
 	// ReadLimit is zero where there is no limit.
-	ReadLimit  *Rate     `json:"read_limit,omitempty"`
-	TrackAtime *bool     `json:"atime,omitempty"`
-	Schedule   *Schedule `json:"schedule,omitempty"`
-	TimeZone   *Zone     `json:"time_zone,omitempty"`
-	Keep       *Keep     `json:"keep,omitempty"`
-	Guard      *Guard    `json:"guard,omitempty"`
+	ReadLimit  *Rate     `json:"read_limit,omitempty" unset:"no limit" doc:"How fast a backup may read file contents."`
+	TrackAtime *bool     `json:"atime,omitempty" doc:"Record access times."`
+	Schedule   *Schedule `json:"schedule,omitempty" doc:"When the daemon backs it up."`
+	TimeZone   *Zone     `json:"time_zone,omitempty" doc:"The zone of schedule, and of the hours and days of keep."`
+	Keep       *Keep     `json:"keep,omitempty" unset:"all" doc:"Which snapshots stay."`
+	Guard      *Guard    `json:"guard,omitempty" doc:"When a change is so large that the snapshot before it is held."`
 	// Index is the name of one of the host's indexes, or NoIndex.
-	Index *string `json:"index,omitempty" check:"name"`
-	// Vaults are the names of some of the host's vaults.
-	Vaults []string `json:"vaults,omitzero" check:"name"`
-	// Plugins are quiesced in order, and unquiesced in reverse.
-	Plugins []Plugin `json:"plugins,omitzero"`
-	Hooks   []Hook   `json:"hooks,omitzero"`
-	// Consistency weaker than ConsistencyApplication lets a backup go on when a plug-in fails.
-	Consistency    *Consistency    `json:"consistency,omitempty"`
-	Volume         *Volume         `json:"volume,omitempty"`
-	VolumeCommands *VolumeCommands `json:"volume_commands,omitempty"`
-	// KeepNative is how many of the latest views stay, as directories.
-	KeepNative *int `json:"keep_native,omitempty" minimum:"0" maximum:"1000"`
-	// Replicate keeps a live copy on the standby.
-	Replicate   *bool        `json:"replicate,omitempty"`
-	Replication *Replication `json:"replication,omitempty"`
+	Index          *string         `json:"index,omitempty" check:"name" doc:"The one of indexes in which its files are kept searchable, or none."`
+	Vaults         []string        `json:"vaults,omitzero" check:"name" doc:"Those of vaults that get its snapshots."`
+	Plugins        []Plugin        `json:"plugins,omitzero" doc:"What holds its applications while its files are frozen; quiesced in order, and released in reverse."`
+	Hooks          []Hook          `json:"hooks,omitzero" doc:"Commands around the stages of its jobs."`
+	Consistency    *Consistency    `json:"consistency,omitempty" doc:"application, crash or none: the weakest that a backup may go on with when a plug-in fails."`
+	Volume         *Volume         `json:"volume,omitempty" doc:"auto, direct, btrfs, reflink or exec: the driver that freezes its volumes."`
+	VolumeCommands *VolumeCommands `json:"volume_commands,omitempty" doc:"What the driver exec runs for each volume."`
+	KeepNative     *int            `json:"keep_native,omitempty" minimum:"0" maximum:"1000" unset:"0" doc:"How many of the latest views stay, as directories."`
+	Replicate      *bool           `json:"replicate,omitempty" doc:"Keep a live copy on the standby."`
+	Replication    *Replication    `json:"replication,omitempty" doc:"How that copy is kept."`
 }
 
 // Content says how much of each file a snapshot holds.
@@ -56,23 +50,23 @@ func (c *Content) UnmarshalText(text []byte) error {
 
 // Keep says which snapshots stay. With nothing set, all do.
 type Keep struct {
-	Last    int      `json:"last,omitempty" minimum:"0" maximum:"1000000"`
-	Hourly  int      `json:"hourly,omitempty" minimum:"0" maximum:"1000000"`
-	Daily   int      `json:"daily,omitempty" minimum:"0" maximum:"1000000"`
-	Weekly  int      `json:"weekly,omitempty" minimum:"0" maximum:"1000000"`
-	Monthly int      `json:"monthly,omitempty" minimum:"0" maximum:"1000000"`
-	Yearly  int      `json:"yearly,omitempty" minimum:"0" maximum:"1000000"`
-	Within  Duration `json:"within,omitempty"`
+	Last    int      `json:"last,omitempty" minimum:"0" maximum:"1000000" doc:"So many of the newest."`
+	Hourly  int      `json:"hourly,omitempty" minimum:"0" maximum:"1000000" doc:"The newest in each of the last so many hours that have one."`
+	Daily   int      `json:"daily,omitempty" minimum:"0" maximum:"1000000" doc:"The newest in each of the last so many days that have one."`
+	Weekly  int      `json:"weekly,omitempty" minimum:"0" maximum:"1000000" doc:"The newest in each of the last so many weeks that have one."`
+	Monthly int      `json:"monthly,omitempty" minimum:"0" maximum:"1000000" doc:"The newest in each of the last so many months that have one."`
+	Yearly  int      `json:"yearly,omitempty" minimum:"0" maximum:"1000000" doc:"The newest in each of the last so many years that have one."`
+	Within  Duration `json:"within,omitempty" doc:"All that are this recent."`
 }
 
 // Guard says when a change is so large that the snapshot before it is held: over
 // MinFiles files removed or rewritten, and either Percent of all or MaxFiles. A
 // number left out has its default.
 type Guard struct {
-	Disabled bool `json:"disabled,omitempty"`
-	MinFiles int  `json:"min_files,omitempty" minimum:"1" maximum:"2000000000"`
-	Percent  int  `json:"percent,omitempty" minimum:"1" maximum:"100"`
-	MaxFiles int  `json:"max_files,omitempty" minimum:"1" maximum:"2000000000"`
+	Disabled bool `json:"disabled,omitempty" doc:"Never hold a snapshot."`
+	MinFiles int  `json:"min_files,omitempty" minimum:"1" maximum:"2000000000" doc:"It trips when over this many files are removed or rewritten, and percent or max_files is reached too."`
+	Percent  int  `json:"percent,omitempty" minimum:"1" maximum:"100" doc:"That share of all files."`
+	MaxFiles int  `json:"max_files,omitempty" minimum:"1" maximum:"2000000000" doc:"That number of files."`
 }
 
 var builtInGuard = Guard{MinFiles: 1000, Percent: 50, MaxFiles: 50_000}

@@ -13,45 +13,38 @@ import (
 
 // A Vault is a second store that receives snapshots. It has one of Path, Host and URL.
 type Vault struct {
-	Name string `json:"name" required:"true" check:"name"`
-	Path string `json:"path,omitempty" check:"path"`
-	Host string `json:"host,omitempty" check:"name"`
-	// URL is s3://BUCKET/PREFIX.
-	URL string `json:"url,omitempty"`
+	Name string `json:"name" required:"true" check:"name" doc:"What a dataset's vaults refer to."`
+	Path string `json:"path,omitempty" check:"path" doc:"A directory."`
+	Host string `json:"host,omitempty" check:"name" doc:"A vault host that this one has joined."`
+	URL  string `json:"url,omitempty" doc:"A bucket, as s3://BUCKET/PREFIX."`
 
-	// Removable says that it is no fault for the directory to be away, and that several disks may take turns there.
-	Removable bool  `json:"removable,omitempty"`
-	MinFree   *Size `json:"min_free,omitempty"`
+	Removable bool  `json:"removable,omitempty" doc:"With path: it is no fault for the disk to be away, and several may take turns."`
+	MinFree   *Size `json:"min_free,omitempty" unset:"1% of the disk, at most 2GiB" doc:"With path: the space to leave on its disk."`
 
-	Endpoint        string `json:"endpoint,omitempty" check:"url"`
-	Region          string `json:"region,omitempty" check:"name"`
-	CredentialsFile string `json:"credentials_file,omitempty" check:"path"`
-	CAFile          string `json:"ca_file,omitempty" check:"path"`
+	Endpoint        string `json:"endpoint,omitempty" check:"url" unset:"that of the credentials file, or Amazon's" doc:"With url: the S3 server."`
+	Region          string `json:"region,omitempty" check:"name" unset:"that of the credentials file, or the server is asked" doc:"With url: the bucket's region."`
+	CredentialsFile string `json:"credentials_file,omitempty" check:"path" doc:"With url, which needs it: holds the S3 credentials."`
+	CAFile          string `json:"ca_file,omitempty" check:"path" unset:"the system's" doc:"With url: certificates to trust."`
 
-	KeyFile string `json:"key_file,omitempty" check:"path"`
-	// Encrypt, as false, lets a bucket do without a key.
-	Encrypt *bool `json:"encrypt,omitempty"`
+	KeyFile string `json:"key_file,omitempty" check:"path" doc:"Encrypts the vault; url needs it."`
+	Encrypt *bool  `json:"encrypt,omitempty" unset:"-" doc:"As false, lets a bucket do without a key."`
 
-	// With neither Mirror nor Keep, the vault keeps everything.
-	Mirror bool  `json:"mirror,omitempty"`
-	Keep   *Keep `json:"keep,omitempty"`
+	Mirror bool  `json:"mirror,omitempty" doc:"Keep what the store keeps."`
+	Keep   *Keep `json:"keep,omitempty" unset:"all" doc:"Which snapshots it keeps, unless it is a mirror."`
 
 	// BandwidthLimit is zero where there is no limit.
-	BandwidthLimit Rate `json:"bandwidth_limit,omitempty"`
-	// MaxAge is how long the vault may be behind before that raises an alarm.
-	MaxAge Duration `json:"max_age,omitempty"`
+	BandwidthLimit Rate     `json:"bandwidth_limit,omitempty" unset:"no limit" doc:"The most that is sent to it."`
+	MaxAge         Duration `json:"max_age,omitempty" unset:"1d; 7d if removable" doc:"How long it may be behind before that raises an alarm."`
 }
 
 // Receive is how a vault host keeps what other hosts send it.
 type Receive struct {
-	// Path has a store for each sender.
-	Path string `json:"path,omitempty" check:"path"`
-	// MinAge is how long a snapshot stays after it has arrived, whatever else arrives.
-	MinAge *Duration `json:"min_age,omitempty"`
+	Path   string    `json:"path,omitempty" check:"path" unset:"received/ in the state directory" doc:"Has a directory for each sender."`
+	MinAge *Duration `json:"min_age,omitempty" unset:"30d" doc:"How long a snapshot stays after it has arrived."`
 	// Keep, if not nil, takes the place of what each sender has asked for.
-	Keep *Keep `json:"keep,omitempty"`
+	Keep *Keep `json:"keep,omitempty" unset:"what each has asked for" doc:"The retention of every sender."`
 	// Quota bounds each sender's store, unless it is zero.
-	Quota Size `json:"quota,omitempty"`
+	Quota Size `json:"quota,omitempty" unset:"no limit" doc:"The most that each sender may store."`
 }
 
 const (

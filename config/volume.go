@@ -27,12 +27,11 @@ func (v *Volume) UnmarshalText(text []byte) error {
 
 // VolumeCommands are what VolumeExec runs for each volume. Either all three are set, or none.
 type VolumeCommands struct {
-	Create  []string `json:"create,omitempty"`
-	Mount   []string `json:"mount,omitempty"`
-	Remove  []string `json:"remove,omitempty"`
-	Timeout Duration `json:"timeout,omitempty"`
-	// WhileFrozen says that Create works on a frozen file system, as an array's snapshot does.
-	WhileFrozen bool `json:"while_frozen,omitempty"`
+	Create      []string `json:"create,omitempty" doc:"Takes the snapshot; the only one that runs inside the window."`
+	Mount       []string `json:"mount,omitempty" doc:"Makes it appear at HOLDFAST_MOUNT."`
+	Remove      []string `json:"remove,omitempty" doc:"Unmounts and deletes it, and must succeed when there is nothing to do."`
+	Timeout     Duration `json:"timeout,omitempty" unset:"5m" doc:"For each command."`
+	WhileFrozen bool     `json:"while_frozen,omitempty" doc:"Says that create works on a frozen file system, as an array's snapshot does."`
 }
 
 const defaultVolumeTimeout = 5 * time.Minute

@@ -22,7 +22,7 @@ func (a *app) agent() *cobra.Command {
 			return c.Operations(ctx, status)
 		}, a.printOperations),
 	}
-	operations.Flags().StringVar(&status, "status", "", "list only those that are `incoming`, running or finished")
+	operations.Flags().StringVar(&status, "status", "", "list only those whose `STATUS` is incoming, running or finished")
 	command := &cobra.Command{
 		Use:   "agent",
 		Short: "Show what is held, and the fingerprint by which other hosts know this one",

@@ -32,8 +32,12 @@ func (a *app) backup() *cobra.Command {
 		Short: "Take a snapshot",
 		Long: `Take a snapshot of a configured dataset, or of a directory.
 
-A directory becomes a dataset named after its last element. From elsewhere, that name alone repeats the last backup,
-with its excludes.`,
+A configured dataset, or its one directory, is taken with its settings and any flags. Another directory is taken with only
+the flags, as the dataset named after its last element; a name that belongs to another path is refused. From elsewhere,
+that name alone repeats the last backup, with its paths, excludes, --content and --one-file-system.
+
+A snapshot with --content none can be listed and compared, but not restored. With --accept-volume, what is missing counts
+as removed.`,
 		Example:           "  holdfast backup /srv/projects --exclude '*.tmp' --exclude /cache/",
 		Args:              exactly("DIR|DATASET"),
 		ValidArgsFunction: a.completeDatasets(cobra.ShellCompDirectiveDefault),

@@ -69,8 +69,11 @@ The keys are those of the file. Keys that are left out stay as they are, and "KE
 func (a *app) datasetsPurge() *cobra.Command {
 	var yes bool
 	command := &cobra.Command{
-		Use:               "purge NAME",
-		Short:             "Remove every snapshot of a dataset that is no longer configured",
+		Use:   "purge NAME",
+		Short: "Remove every snapshot of a dataset that is no longer configured",
+		Long: `Remove every snapshot of a dataset that is no longer configured.
+
+Its documents in an index go too.`,
 		Args:              exactly("NAME"),
 		ValidArgsFunction: a.completeDatasets(cobra.ShellCompDirectiveNoFileComp),
 		RunE: show(a, host.RunJobs, func(ctx context.Context, c *client.Client, args []string) ([]api.Decision, error) {

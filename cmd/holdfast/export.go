@@ -12,8 +12,11 @@ import (
 
 func (a *app) export() *cobra.Command {
 	return &cobra.Command{
-		Use:               "export SNAPSHOT [PATH]",
-		Short:             "Write a snapshot, or part of it, to stdout as a tar stream",
+		Use:   "export SNAPSHOT [PATH]",
+		Short: "Write a snapshot, or part of it, to stdout as a tar stream",
+		Long: `Write a snapshot, or part of it, to stdout as a tar stream.
+
+It refuses to write to a terminal. On damage it stops, with exit status 1.`,
 		Example:           "  holdfast export projects@latest reports | zstd > reports.tar.zst",
 		Args:              exactly("SNAPSHOT", "[PATH]"),
 		ValidArgsFunction: a.completeSnapshots(1),

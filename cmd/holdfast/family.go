@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -25,11 +26,13 @@ func show[T any](a *app, purpose host.Purpose, fetch func(context.Context, *clie
 	}
 }
 
-// family makes a command that lists things, by itself or as "list", and has other commands about them.
+// family makes a command that lists things, by itself or as "list", and has other commands about them. What its summary
+// has before a semicolon is that of "list".
 func family[T any](a *app, name, short string, list func(*client.Client, context.Context) ([]T, error), printer func([]T) error, others ...*cobra.Command) *cobra.Command {
 	run := show(a, host.ReadJournal, func(ctx context.Context, c *client.Client, _ []string) ([]T, error) { return list(c, ctx) }, printer)
 	command := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: run}
-	command.AddCommand(&cobra.Command{Use: "list", Short: "List the " + name, Args: exactly(), RunE: run})
+	listing, _, _ := strings.Cut(short, ";")
+	command.AddCommand(&cobra.Command{Use: "list", Short: listing, Args: exactly(), RunE: run})
 	command.AddCommand(others...)
 	return command
 }

@@ -59,9 +59,11 @@ func (a *app) jobsRetry() *cobra.Command {
 	// An old restore would overwrite whatever has been done in its target since.
 	choice := jobChoice{spared: "restore"}
 	command := &cobra.Command{
-		Use:               "retry [JOB...]",
-		Short:             "Go on with jobs that failed, were interrupted or aborted, or are waiting or paused",
-		Long:              "Go on with jobs, and wait for them. A filter leaves out aborted jobs and restores, unless it names them.",
+		Use:   "retry [JOB...]",
+		Short: "Go on with jobs that failed, were interrupted or aborted, or are waiting or paused",
+		Long: `Go on with jobs, and wait for them. A filter leaves out aborted jobs and restores, unless it names them.
+
+A retried restore writes all its files again, over whatever has been done to them since.`,
 		ValidArgsFunction: a.completeJobs,
 		RunE: a.with(host.Manage, func(ctx context.Context, c *client.Client, args []string) error {
 			ids, err := choice.ids(ctx, c, args, "failed", "queued", "waiting", "paused")
@@ -86,8 +88,11 @@ func (a *app) jobsAbort() *cobra.Command {
 		yes    bool
 	)
 	command := &cobra.Command{
-		Use:               "abort [JOB...]",
-		Short:             "End jobs, and undo what they have begun",
+		Use:   "abort [JOB...]",
+		Short: "End jobs, and undo what they have begun",
+		Long: `End jobs, and undo what they have begun.
+
+What a restore has written stays.`,
 		Example:           "  holdfast jobs abort --status waiting --dataset projects",
 		ValidArgsFunction: a.completeJobs,
 		RunE: a.with(host.Manage, func(ctx context.Context, c *client.Client, args []string) error {

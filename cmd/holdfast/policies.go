@@ -13,7 +13,7 @@ import (
 )
 
 func (a *app) policies() *cobra.Command {
-	return family(a, "policies", "List, check or approve the homes that the policies give", (*client.Client).Homes, a.printHomes, a.policiesCheck(), a.policiesApprove())
+	return family(a, "policies", "List the homes that the policies give; check or approve them", (*client.Client).Homes, a.printHomes, a.policiesCheck(), a.policiesApprove())
 }
 
 func (a *app) policiesCheck() *cobra.Command {

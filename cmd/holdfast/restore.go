@@ -24,7 +24,14 @@ func (a *app) restore() *cobra.Command {
 		Short: "Write a snapshot, or parts of it, back as files",
 		Long: `Write a snapshot, or parts of it, back as files.
 
-DIR takes the place of the dataset's directory. If the dataset has several, each lands under its last element.`,
+DIR takes the place of the dataset's directory, so reports/2027 lands in DIR/reports/2027. If the dataset has several, each
+lands under its last element. A link inside DIR is replaced, never followed. --delete needs --overwrite, and stays within
+the PATHs. --dry-run prints each create, overwrite, delete or skip.
+
+An entry that cannot be restored is named, the others are restored, and the exit status is 1. It is 3 if the snapshot lacks
+entries that its backup could not read. Only root can restore other users' ownership; anybody else gets a warning.
+
+With --store and no --state or HOLDFAST_STATE, it uses no journal. If it is then cut off, run it again with --overwrite.`,
 		Example:           "  holdfast restore projects@latest reports/2027 --to /tmp/recovered",
 		Args:              exactly("SNAPSHOT", "[PATH...]"),
 		ValidArgsFunction: a.completeSnapshots(1),

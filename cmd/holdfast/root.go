@@ -42,9 +42,11 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "holdfast",
 		Short: "Holdfast protects a Linux file server",
-		Long: `Holdfast protects a Linux file server.
+		Long: `Holdfast protects a Linux file server. "holdfast backup DIR" takes a snapshot, and "holdfast init DIR" sets up schedules.
 
-A snapshot is NAME@N, NAME@latest, or NAME@2027-03-10 for the last of that day.
+A SNAPSHOT is NAME@N, NAME@latest, or NAME@2027-03-10 for the last of that local day. A PATH is relative to the dataset,
+or absolute; put -- before one that begins with a dash.
+
 Exit status: 0 done; 1 failed; 2 wrong usage or configuration; 3 done, but some files could not be read.`,
 		Version:       version,
 		SilenceErrors: true,

@@ -23,7 +23,7 @@ func (a *app) vault() *cobra.Command {
 		Use: "senders", Short: "List the hosts whose snapshots this one keeps", Args: exactly(),
 		RunE: show(a, host.ReadJournal, func(ctx context.Context, c *client.Client, _ []string) ([]api.Sender, error) { return c.Senders(ctx) }, a.printSenders),
 	}
-	command := family(a, "vault", "List, create, update or eject vaults", (*client.Client).Vaults, a.printVaults, a.vaultInit(), senders,
+	command := family(a, "vault", "List vaults; create, update or eject them", (*client.Client).Vaults, a.printVaults, a.vaultInit(), senders,
 		a.vaultUpdate("sync", "Bring a vault up to date now", false),
 		a.vaultUpdate("eject", "Bring a removable vault up to date, and leave its disk alone until it is plugged in again", true))
 	command.Aliases = []string{"vaults"}

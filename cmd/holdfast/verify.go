@@ -18,8 +18,12 @@ import (
 func (a *app) verify() *cobra.Command {
 	var request api.VerifyRequest
 	command := &cobra.Command{
-		Use:               "verify [SNAPSHOT]",
-		Short:             "Read everything back, and name the snapshots and files that are damaged",
+		Use:   "verify [SNAPSHOT]",
+		Short: "Read everything back, and name the snapshots and files that are damaged",
+		Long: `Read everything back, and name the snapshots and files that are damaged.
+
+The exit status is 1 if there is damage. The parts 1/30 to 30/30 together cover all packs. --repair also fetches the
+snapshots that the store has lost, and then verifies again.`,
 		Args:              exactly("[SNAPSHOT]"),
 		ValidArgsFunction: a.completeSnapshots(1),
 		RunE: func(command *cobra.Command, args []string) error {
