@@ -1,6 +1,7 @@
 package testbed
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -9,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 // binaryDir is where Main lets the binary be built.
@@ -34,7 +37,7 @@ func Main(m *testing.M, cleanups ...func()) {
 	os.Exit(status)
 }
 
-// Binary returns the path of the holdfast binary, which is built once for each test process.
+// Binary returns the path of the holdfast binary, which is brought up to date once for each test process.
 func Binary(t testing.TB) string {
 	t.Helper()
 	if binaryDir == "" {
@@ -51,14 +54,44 @@ var build = sync.OnceValues(func() (string, error) {
 		return "", fmt.Errorf("find the module: %w", err)
 	}
 	root, path := filepath.Dir(strings.TrimSpace(string(module))), filepath.Join(binaryDir, "holdfast")
-	// The flags are the Makefile's, so that the two share compiled packages.
-	command := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-tags", "grpcnotrace", "-o", path, "./cmd/holdfast")
+	return path, errors.Join(buildTo(path, root), noteSources(root))
+})
+
+// buildTo makes a copy of the program where other users can run it. All packages build it in one place, where go build
+// leaves it alone if it is up to date, since linking takes seconds.
+func buildTo(path, root string) error {
+	dir := filepath.Join(root, "bin", "test")
+	if os.MkdirAll(dir, 0o755) != nil || unix.Access(dir, unix.W_OK) != nil {
+		return compile(path, root) // the checkout is another user's
+	}
+	lock, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX); err != nil {
+		return err
+	}
+	shared := filepath.Join(dir, "holdfast")
+	if err := compile(shared, root); err != nil {
+		return err
+	}
+	// If this process wrote the copy, a child that it was starting could hold that open, and it could not be run.
+	if output, err := exec.Command("install", "-m", "0755", shared, path).CombinedOutput(); err != nil {
+		return fmt.Errorf("copy holdfast: %w\n%s", err, output)
+	}
+	return nil
+}
+
+func compile(path, root string) error {
+	// The compiler's flags are the Makefile's, so that the two share compiled packages.
+	command := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-tags", "grpcnotrace", "-ldflags=-w", "-o", path, "./cmd/holdfast")
 	command.Dir, command.Env = root, append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := command.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build holdfast: %w\n%s", err, output)
+		return fmt.Errorf("build holdfast: %w\n%s", err, output)
 	}
-	return path, noteSources(root)
-})
+	return nil
+}
 
 // noteSources makes go test's cached results depend on the binary's sources: it watches only what a test itself opens.
 func noteSources(root string) error {

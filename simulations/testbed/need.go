@@ -43,13 +43,20 @@ func NeedProgram(t testing.TB, names ...string) {
 // patience is how long a test waits for anything. Only a failing test waits that long.
 const patience = time.Minute
 
-// WaitFor returns once a condition holds, and fails the test if it never does.
+// WaitFor returns once a condition holds, and fails the test if it never does. One that is costly, as it is to run a
+// command, is looked at less and less often, which leaves the processors to what is waited for.
 func WaitFor(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	const pauseMin, pauseMax = 5 * time.Millisecond, 200 * time.Millisecond
+	for began := time.Now(); ; {
+		looked := time.Now()
+		if holds() {
+			return
+		}
+		if time.Since(began) > patience {
 			t.Fatalf("waited %s for %s", patience, what)
 		}
+		time.Sleep(max(pauseMin, min(4*time.Since(looked), time.Since(began)/2, pauseMax)))
 	}
 }
 
@@ -63,9 +70,4 @@ func OpenDir(t testing.TB) string {
 	return dir
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = Check
