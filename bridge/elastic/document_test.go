@@ -13,12 +13,7 @@ import (
 	"github.com/holdfast/holdfast/storage/tree"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testbed.Check
 
 // No one file system gives all of these, so the entries are made by hand.
 func TestTheServerTakesAnyEntryAndGivesItBack(t *testing.T) {

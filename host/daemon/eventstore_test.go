@@ -55,7 +55,7 @@ func (s copyingSite) awaitCopy(state string) (status api.Status) {
 	s.t.Helper()
 	testbed.WaitFor(s.t, "the copy to be "+state, func() bool {
 		status = api.Status{}
-		must(s.t, json.Unmarshal([]byte(s.get("/v1/status")), &status))
+		must(s.t, json.Unmarshal([]byte(s.Get("/v1/status")), &status))
 		return status.EventStore.State == state && (state != "copying" || status.EventStore.Lag == 0)
 	})
 	return status
@@ -149,7 +149,7 @@ func TestAWrongPasswordNeedsAPersonAndIsNeverShown(t *testing.T) {
 	s.want(1, "status", "check the user, the password")
 	s.copyTo(s.node.URL(), "")
 	s.want(2, "config reload", "takes a restart")
-	outputs := []string{s.get("/metrics")}
+	outputs := []string{s.Get("/metrics")}
 	for _, command := range []string{"status", "status --json", "config show", "config export", "config check", "events --json", "replay --from " + wrong} {
 		result := s.Run(t, strings.Fields(command)...)
 		outputs = append(outputs, result.Stdout, result.Stderr)

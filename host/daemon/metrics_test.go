@@ -1,43 +1,21 @@
 package daemon_test
 
 import (
-	"context"
-	"io"
 	"math"
-	"net"
-	"net/http"
 	"strings"
 	"testing"
 
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
-	"github.com/holdfast/holdfast/host"
 	"github.com/holdfast/holdfast/host/api"
 )
-
-// get asks the daemon through its socket.
-func (s *site) get(path string) string {
-	s.t.Helper()
-	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return host.NewSocketDialer(s.State).Dial(ctx)
-	}
-	client := http.Client{Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}}
-	reply, err := client.Get("http://holdfast" + path)
-	must(s.t, err)
-	defer reply.Body.Close()
-	body, err := io.ReadAll(reply.Body)
-	if must(s.t, err); reply.StatusCode != http.StatusOK {
-		s.t.Fatalf("%s: %s: %s", path, reply.Status, body)
-	}
-	return string(body)
-}
 
 // metrics returns the value of each series, by its name and labels.
 func (s *site) metrics() map[string]float64 {
 	s.t.Helper()
 	parser := expfmt.NewTextParser(model.LegacyValidation)
-	families, err := parser.TextToMetricFamilies(strings.NewReader(s.get("/metrics")))
+	families, err := parser.TextToMetricFamilies(strings.NewReader(s.Get("/metrics")))
 	must(s.t, err)
 	values := map[string]float64{}
 	for _, family := range families {
@@ -53,7 +31,7 @@ func (s *site) metrics() map[string]float64 {
 func TestHealthAndMetrics(t *testing.T) {
 	s := newSite(t)
 	s.configure("0 0 29 2 *", "")
-	if health := s.serve().get("/health"); !strings.Contains(health, `"ok":true`) {
+	if health := s.serve().Get("/health"); !strings.Contains(health, `"ok":true`) {
 		t.Error(health)
 	}
 	const age = `last_success_age_seconds{dataset="data"}`

@@ -59,7 +59,7 @@ func TestCommandWithABrokenFileNeverBecomesTheHost(t *testing.T) {
 	s.configure("sometimes", "")
 	backup := s.startSlowBackup(60)
 	s.Stop()
-	expect(t, backup.Wait(), 2, "sometimes")
+	backup.Wait().Want(t, 2, "sometimes")
 	s.want(2, "backup "+s.source, "sometimes")
 	if _, err := os.Stat(filepath.Join(s.State, "store")); err == nil {
 		t.Error("a store was made in the default place")

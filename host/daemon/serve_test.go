@@ -26,9 +26,9 @@ func TestCommandsCarryOnThroughAKillOfTheHost(t *testing.T) {
 	wait := s.Start(t, "wait")
 	s.want(1, "wait --timeout 50ms", "timed out")
 	s.CrashHost()
-	expect(t, wait.Wait(), 0)
+	wait.Wait().Want(t, 0)
 	s.want(0, "snapshots", "data@1")
-	expect(t, backup.Wait(), 0, "data@1")
+	backup.Wait().Want(t, 0, "data@1")
 	s.AwaitLog("signal: killed", 1)
 	s.AwaitLog("job ended", 1) // so the daemon ran it
 	if jobs := s.jobs("--kind backup"); len(jobs) != 1 {
@@ -40,7 +40,7 @@ func TestHostEndsWithItsSupervisorAndTheNextDaemonFinishesItsJob(t *testing.T) {
 	s := newSite(t).serve()
 	s.startSlowBackup(3).Kill()
 	// This waits for the host too, which has the same stderr.
-	expect(t, s.Supervisor.Kill(), -1, "stopping")
+	s.Supervisor.Kill().Want(t, -1, "stopping")
 	s.want(1, "wait", "nothing to run them")
 	s.serve().want(0, "wait")
 	s.want(0, "snapshots", "data@1")
@@ -52,9 +52,9 @@ func TestServeThatCannotStartSaysWhyAndLeavesTheFirstAlone(t *testing.T) {
 	s.want(1, "serve", "a daemon is already running")
 
 	other := testbed.Holdfast{}.PrepareDaemon(t, fmt.Sprintf("host: {listen: %q}\n", strings.TrimPrefix(s.URL, "https://")))
-	expect(t, other.Run(t, "serve"), 1, "address already in use", "host.listen")
+	other.Run(t, "serve").Want(t, 1, "address already in use", "host.listen")
 	other.Configure("datasets: 3\n")
-	expect(t, other.Run(t, "serve"), 2, "holdfast.yaml:2")
+	other.Run(t, "serve").Want(t, 2, "holdfast.yaml:2")
 	s.want(0, "status", fmt.Sprint("pid ", s.HostPID))
 }
 
@@ -86,7 +86,7 @@ func TestSystemdIsToldOfReadinessReloadsAndLife(t *testing.T) {
 	hear("READY=1\nSTATUS=running with the settings from before")
 	s.Supervisor.Signal(syscall.SIGTERM)
 	hear("STOPPING=1")
-	expect(t, s.Supervisor.Wait(), 0)
+	s.Supervisor.Wait().Want(t, 0)
 }
 
 func TestDaemonOutlastsAFullStateDisk(t *testing.T) {

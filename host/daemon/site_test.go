@@ -1,11 +1,9 @@
 package daemon_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -39,34 +37,20 @@ func (s *site) configure(schedule, more string) {
 
 func (s *site) serve() *site {
 	s.t.Helper()
-	s.Launch()
-	s.Await()
+	s.Up()
 	return s
 }
 
 // want runs a command, which must exit with a status and say each of the phrases.
 func (s *site) want(status int, command string, phrases ...string) {
 	s.t.Helper()
-	expect(s.t, s.Run(s.t, strings.Fields(command)...), status, phrases...)
-}
-
-func expect(t *testing.T, result testbed.Result, status int, phrases ...string) {
-	t.Helper()
-	missing := func(phrase string) bool { return !strings.Contains(result.Stdout+result.Stderr, phrase) }
-	if result.Status != status || slices.ContainsFunc(phrases, missing) {
-		t.Fatalf("want exit status %d and %q: %v", status, phrases, result)
-	}
+	s.Run(s.t, strings.Fields(command)...).Want(s.t, status, phrases...)
 }
 
 // list runs a command with --json.
-func list[T any](s *site, command string) (values []T) {
+func list[T any](s *site, command string) []T {
 	s.t.Helper()
-	for line := range strings.Lines(s.Must(s.t, append(strings.Fields(command), "--json")...).Stdout) {
-		var value T
-		must(s.t, json.Unmarshal([]byte(line), &value))
-		values = append(values, value)
-	}
-	return values
+	return testbed.DecodeLines[T](s.t, s.Must(s.t, append(strings.Fields(command), "--json")...).Stdout)
 }
 
 func (s *site) jobs(filter string) []api.Job { return list[api.Job](s, "jobs "+filter) }
@@ -93,9 +77,4 @@ func (s *site) startSlowBackup(seconds int) *testbed.Process {
 	return backup
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testbed.Check

@@ -60,8 +60,7 @@ func (s *site) killAll() {
 
 func (s *site) startAgain() {
 	s.editSources()
-	s.Launch()
-	s.Await()
+	s.Up()
 }
 
 // freeze stops the host at any moment, and lets it go on.

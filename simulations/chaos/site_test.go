@@ -39,12 +39,7 @@ type taken struct {
 	version int
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testbed.Check
 
 func dataset(i int) string { return fmt.Sprint("set", i%datasets) }
 

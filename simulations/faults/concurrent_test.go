@@ -24,11 +24,11 @@ func TestManyCommandsAtOnceOnANewState(t *testing.T) {
 	made := map[string]bool{}
 	for _, backup := range same {
 		result := backup.Wait()
-		expect(t, result, 0)
-		made[decode[api.BackupResult](t, result)[0].Snapshot] = true
+		result.Want(t, 0)
+		made[testbed.DecodeLines[api.BackupResult](t, result.Stdout)[0].Snapshot] = true
 	}
 	for _, other := range others {
-		expect(t, other.Wait(), 0)
+		other.Wait().Want(t, 0)
 	}
 	if len(made) != rounds || !made[fmt.Sprint("data@", rounds)] || len(s.jobs("--status", "done")) != 2*rounds {
 		t.Errorf("the commands made %v, with the jobs %+v", made, s.jobs())
@@ -54,13 +54,13 @@ func TestAttachedCommandOutlivesItsHost(t *testing.T) {
 			}
 			gate.open()
 			if result := hosting.Wait(); signal == nil {
-				expect(t, result, 0, "own@1")
+				result.Want(t, 0, "own@1")
 			}
 			if attached.Ended() {
 				t.Fatal(attached.Wait())
 			}
 			must(t, os.Truncate(slow, 10))
-			expect(t, attached.Wait(), 0, "data@1: 1 added")
+			attached.Wait().Want(t, 0, "data@1: 1 added")
 			s.backUp()
 			s.wantSound()
 		})
@@ -76,7 +76,7 @@ func TestCommandWithAnotherStoreWaitsItsTurn(t *testing.T) {
 	second := s.Start(t, "backup", s.source, "--store", elsewhere)
 	waitToSay(t, second, "waiting for another holdfast process")
 	gate.open()
-	expect(t, first.Wait(), 0, "to "+s.store, "data@1")
-	expect(t, second.Wait(), 0, "to "+elsewhere, "data@1")
+	first.Wait().Want(t, 0, "to "+s.store, "data@1")
+	second.Wait().Want(t, 0, "to "+elsewhere, "data@1")
 	s.wantSnapshots("data@1")
 }

@@ -22,7 +22,7 @@ func TestFirstBackupKilledNearItsEndReusesItsPacks(t *testing.T) {
 	killed := s.onlyJob("queued")
 	before, _ := s.packs()
 
-	expect(t, s.Run(t, "backup", s.source), 0, "an earlier backup of data goes first", killed, "data@2: 0 added")
+	s.Run(t, "backup", s.source).Want(t, 0, "an earlier backup of data goes first", killed, "data@2: 0 added")
 	after, total := s.packs()
 	for pack := range before {
 		if after[pack] == 0 {
@@ -54,7 +54,7 @@ func TestBackupKilledAfterItsRecordMakesOneSnapshot(t *testing.T) {
 	must(t, os.Rename(saved, journal))
 	s.addNoise("later", 1, 1000)
 
-	expect(t, s.Run(t, "jobs", "retry", s.onlyJob("queued")), 0, "data@1: 3 added")
+	s.Run(t, "jobs", "retry", s.onlyJob("queued")).Want(t, 0, "data@1: 3 added")
 	s.wantSnapshots("data@1")
 	s.wantRestores("data@1", recorded)
 }

@@ -49,7 +49,7 @@ func TestPruneGivesSpaceBackOnAFullDisk(t *testing.T) {
 			s.keepLastOne(disk.Dir, "")
 			disk.Fill()
 
-			expect(t, s.Run(t, "prune"), 0, "removed 1 snapshot")
+			s.Run(t, "prune").Want(t, 0, "removed 1 snapshot")
 			if _, left := s.packs(); left > mebibyte {
 				t.Errorf("%d bytes are left", left)
 			}
@@ -83,7 +83,7 @@ func TestPruneKeepsTheSnapshotOfAnInterruptedRestore(t *testing.T) {
 
 	must(t, os.Remove(filepath.Join(s.source, "000")))
 	s.backUp()
-	expect(t, s.Run(t, "prune"), 0, "needed by job "+job)
+	s.Run(t, "prune").Want(t, 0, "needed by job "+job)
 	s.fails([]string{"forget", "data@1"}, "is needed by job "+job)
 	s.Must(t, "jobs", "retry", job)
 	trees.Require(t, old, target)
@@ -138,11 +138,11 @@ func TestPruneWithNoRoomToRewriteWarnsAndLosesNothing(t *testing.T) {
 	s.backUp()
 	s.keepLastOne(disk.Dir, "")
 	filler := disk.Fill()
-	expect(t, s.Run(t, "prune"), 0, "could not be rewritten")
+	s.Run(t, "prune").Want(t, 0, "could not be rewritten")
 	s.wantSound()
 
 	must(t, os.Remove(filler))
-	expect(t, s.Run(t, "prune"), 0, "freed 2.0 MiB")
+	s.Run(t, "prune").Want(t, 0, "freed 2.0 MiB")
 }
 
 func TestScheduledVerifyReadsEachPartInTurnAndFindsDamage(t *testing.T) {
@@ -170,6 +170,6 @@ func TestScheduledVerifyReadsEachPartInTurnAndFindsDamage(t *testing.T) {
 	for _, run := range runs {
 		shown.WriteString(s.Must(t, "jobs", "show", run.Job).Stdout)
 	}
-	expect(t, testbed.Result{Stdout: shown.String()}, 0, "part 1/2", "part 2/2", "damage in 1 of the snapshots: data@1")
+	testbed.Result{Stdout: shown.String()}.Want(t, 0, "part 1/2", "part 2/2", "damage in 1 of the snapshots: data@1")
 	s.fails([]string{"status"}, "data@1")
 }

@@ -24,7 +24,7 @@ func TestCtrlCAbortsABackup(t *testing.T) {
 	backup, _ := s.startEndless()
 	backup.Signal(os.Interrupt)
 	result := backup.Wait()
-	expect(t, result, 1, "interrupted; nothing is lost", "jobs retry "+s.onlyJob("aborted"))
+	result.Want(t, 1, "interrupted; nothing is lost", "jobs retry "+s.onlyJob("aborted"))
 	s.wantSnapshots()
 
 	s.backUp()
@@ -38,7 +38,7 @@ func TestSIGTERMLeavesABackupToGoOn(t *testing.T) {
 	backup.Signal(syscall.SIGTERM)
 	result := backup.Wait()
 	job := s.onlyJob("queued")
-	expect(t, result, 1, "terminated; nothing is lost", "jobs retry "+job)
+	result.Want(t, 1, "terminated; nothing is lost", "jobs retry "+job)
 	s.wantSnapshots()
 
 	must(t, os.Remove(large))
@@ -58,7 +58,7 @@ func TestCtrlCAbortsAllJobsOfARetry(t *testing.T) {
 	retry := s.Start(t, "jobs", "retry", "--all")
 	waitToSay(t, retry, "backing up")
 	retry.Signal(os.Interrupt)
-	expect(t, retry.Wait(), 1, "interrupted")
+	retry.Wait().Want(t, 1, "interrupted")
 	if aborted := s.jobs("--status", "aborted"); len(aborted) != 2 {
 		t.Errorf("want two aborted jobs: %+v", s.jobs())
 	}
@@ -67,8 +67,8 @@ func TestCtrlCAbortsAllJobsOfARetry(t *testing.T) {
 func TestAbortFromAnotherCommandEndsABackup(t *testing.T) {
 	s := newSite(t)
 	backup, _ := s.startEndless()
-	expect(t, s.Run(t, "jobs", "abort", "--status", "running", "--dataset", "data"), 0, "aborted")
-	expect(t, backup.Wait(), 1, "is aborted")
+	s.Run(t, "jobs", "abort", "--status", "running", "--dataset", "data").Want(t, 0, "aborted")
+	backup.Wait().Want(t, 1, "is aborted")
 	s.wantSnapshots()
 }
 
@@ -84,7 +84,7 @@ func TestTerminatedRestoreFromAStoreAloneSaysHowToGoOn(t *testing.T) {
 	gate.open()
 	// The restore may still win the race to its end.
 	if result := restore.Wait(); result.Status != 0 {
-		expect(t, result, 1, "run it again with --overwrite")
+		result.Want(t, 1, "run it again with --overwrite")
 	}
 	alone.Must(t, "--store", s.store, "restore", "data@1", "--to", target, "--overwrite")
 	trees.Require(t, trees.Describe(t, s.source), target)

@@ -1,7 +1,6 @@
 package faults
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -68,34 +67,12 @@ func (s *site) backUp() { s.t.Helper(); s.Must(s.t, "backup", s.source) }
 // fails runs a command, which must exit with 1 and say each of the phrases.
 func (s *site) fails(args []string, phrases ...string) {
 	s.t.Helper()
-	expect(s.t, s.Run(s.t, args...), 1, phrases...)
-}
-
-func expect(t *testing.T, result testbed.Result, status int, phrases ...string) {
-	t.Helper()
-	if result.Status != status {
-		t.Fatalf("want exit status %d: %v", status, result)
-	}
-	for _, phrase := range phrases {
-		if !strings.Contains(result.Stdout+result.Stderr, phrase) {
-			t.Fatalf("want %q: %v", phrase, result)
-		}
-	}
-}
-
-func decode[T any](t *testing.T, result testbed.Result) (values []T) {
-	t.Helper()
-	for line := range strings.Lines(result.Stdout) {
-		var value T
-		must(t, json.Unmarshal([]byte(line), &value))
-		values = append(values, value)
-	}
-	return values
+	s.Run(s.t, args...).Want(s.t, 1, phrases...)
 }
 
 func (s *site) jobs(filter ...string) []api.Job {
 	s.t.Helper()
-	return decode[api.Job](s.t, s.Must(s.t, append([]string{"jobs", "--json"}, filter...)...))
+	return testbed.DecodeLines[api.Job](s.t, s.Must(s.t, append([]string{"jobs", "--json"}, filter...)...).Stdout)
 }
 
 // onlyJob returns the id of the one job with a status.
@@ -111,7 +88,7 @@ func (s *site) onlyJob(status string) string {
 func (s *site) wantSnapshots(want ...string) {
 	s.t.Helper()
 	var got []string
-	for _, snapshot := range decode[api.Snapshot](s.t, s.Must(s.t, "snapshots", "--json")) {
+	for _, snapshot := range testbed.DecodeLines[api.Snapshot](s.t, s.Must(s.t, "snapshots", "--json").Stdout) {
 		got = append(got, snapshot.Snapshot)
 	}
 	if !slices.Equal(got, want) {
@@ -156,9 +133,4 @@ func waitToSay(t *testing.T, p *testbed.Process, phrase string) {
 	}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testbed.Check

@@ -26,7 +26,7 @@ func TestUnmountedSourceIsNotEmpty(t *testing.T) {
 	s.wantSnapshots("data@1")
 
 	disk.MountAgain()
-	expect(t, s.Run(t, "backup", s.source), 0, "data@2: 0 added, 0 modified, 0 removed")
+	s.Run(t, "backup", s.source).Want(t, 0, "data@2: 0 added, 0 modified, 0 removed")
 	s.wantSound()
 
 	disk.Unmount()
@@ -40,7 +40,7 @@ func TestNestedMountThatHasGoneKeepsItsEntries(t *testing.T) {
 	mounted := trees.Describe(t, filepath.Join(disk.Dir, "old"))
 	disk.Unmount()
 	for range 2 {
-		expect(t, s.Run(t, "backup", s.source), 3, `"nested"`, "--accept-volume", " 0 removed")
+		s.Run(t, "backup", s.source).Want(t, 3, `"nested"`, "--accept-volume", " 0 removed")
 	}
 	s.Must(t, "restore", "data@3", "nested/old", "--to", "restored")
 	trees.Require(t, mounted, filepath.Join(s.Dir, "restored/nested/old"))
@@ -62,7 +62,7 @@ func TestSourceLostDuringABackupGivesNoSnapshot(t *testing.T) {
 			gate.waitForArrival()
 			lose(disk)
 			gate.open()
-			expect(t, backup.Wait(), 1, disk.Dir)
+			backup.Wait().Want(t, 1, disk.Dir)
 			s.wantSnapshots("data@1")
 
 			disk.MountAgain()
@@ -79,7 +79,7 @@ func TestNestedDiskThatFailsDuringABackupLosesNoEntry(t *testing.T) {
 	gate.waitForArrival()
 	disk.Shutdown()
 	gate.open()
-	expect(t, backup.Wait(), 3, `"nested/new/000": input/output error`, " 0 removed")
+	backup.Wait().Want(t, 3, `"nested/new/000": input/output error`, " 0 removed")
 	s.Must(t, "cat", "data@2", "nested/old/002")
 }
 
@@ -117,12 +117,12 @@ func TestUnreadableIsNotDeleted(t *testing.T) {
 	s.lock("locked\xfe")
 
 	result := s.Run(t, "backup", s.source, "--json")
-	expect(t, result, 3, `"locked\xfe"`, "permission denied")
-	if made := decode[api.BackupResult](t, result)[0]; made.Unreadable != 1 || made.Removed != 0 {
+	result.Want(t, 3, `"locked\xfe"`, "permission denied")
+	if made := testbed.DecodeLines[api.BackupResult](t, result.Stdout)[0]; made.Unreadable != 1 || made.Removed != 0 {
 		t.Errorf("the backup made %+v", made)
 	}
-	expect(t, s.Run(t, "cat", "data@2", "locked\xfe/kept"), 0, "old text")
-	expect(t, s.Run(t, "jobs", "show", s.jobs()[1].Job), 0, `"locked\xfe"`)
+	s.Run(t, "cat", "data@2", "locked\xfe/kept").Want(t, 0, "old text")
+	s.Run(t, "jobs", "show", s.jobs()[1].Job).Want(t, 0, `"locked\xfe"`)
 
 	must(t, os.Chmod(filepath.Join(s.source, "locked\xfe"), 0o755))
 	s.backUp()
@@ -135,9 +135,9 @@ func TestWhatWasNeverReadIsMissedByRestoreAndExport(t *testing.T) {
 	trees.Write(t, s.source, map[string]string{"secret": "text", "open": "text"})
 	s.asOrdinaryUser()
 	s.lock("secret")
-	expect(t, s.Run(t, "backup", s.source), 3, `"secret"`)
-	expect(t, s.Run(t, "restore", "data@1", "--to", "restored"), 3, `"secret"`)
-	expect(t, s.Run(t, "export", "data@1"), 3, `"secret"`)
+	s.Run(t, "backup", s.source).Want(t, 3, `"secret"`)
+	s.Run(t, "restore", "data@1", "--to", "restored").Want(t, 3, `"secret"`)
+	s.Run(t, "export", "data@1").Want(t, 3, `"secret"`)
 	s.fails([]string{"cat", "data@1", "secret"})
 }
 
@@ -159,7 +159,7 @@ func TestRootLeavesAnotherUsersStateUsable(t *testing.T) {
 	s.asOrdinaryUser()
 	s.backUp()
 	root := testbed.Holdfast{State: s.State}
-	expect(t, root.Run(t, "backup", s.source), 1, "belongs to")
+	root.Run(t, "backup", s.source).Want(t, 1, "belongs to")
 	for _, command := range []string{"jobs", "snapshots", "verify"} {
 		root.Must(t, command)
 	}

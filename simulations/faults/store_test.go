@@ -86,11 +86,11 @@ func TestStoreAloneOnReadOnlyMediaWithoutAHome(t *testing.T) {
 	disk.ReadOnly()
 
 	alone := testbed.Holdfast{UID: testbed.Nobody, Dir: s.Dir}
-	expect(t, alone.Run(t, "--store", s.store, "snapshots"), 0, "data@1")
-	expect(t, alone.Run(t, "--store", s.store, "verify"), 0, "all is well")
+	alone.Run(t, "--store", s.store, "snapshots").Want(t, 0, "data@1")
+	alone.Run(t, "--store", s.store, "verify").Want(t, 0, "all is well")
 	alone.Must(t, "--store", s.store, "restore", "data@latest", "--to", "restored")
 	trees.Require(t, trees.Describe(t, s.source), filepath.Join(s.Dir, "restored"))
-	expect(t, alone.Run(t, "--store", s.store, "backup", "./data"), 1, "--state")
+	alone.Run(t, "--store", s.store, "backup", "./data").Want(t, 1, "--state")
 	s.fails([]string{"backup", s.source}, "read-only")
 }
 

@@ -17,19 +17,7 @@ import (
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantText(t *testing.T, got, part string) {
-	t.Helper()
-	if !strings.Contains(got, part) {
-		t.Errorf("%.2000q lacks %q", got, part)
-	}
-}
+var must = testbed.Check
 
 // newSite returns a state that nothing has used, and a directory to back up.
 func newSite(t *testing.T) (h testbed.Holdfast, source string) {
@@ -94,10 +82,10 @@ func TestCommandsAloneTrimTheJournalAndLoseNothingLive(t *testing.T) {
 	if listed := strings.Count(h.Must(t, "jobs", "--kind", "old", "--json").Stdout, "\n"); listed != jobs/2+1 {
 		t.Errorf("%d jobs are listed", listed)
 	}
-	wantText(t, h.Must(t, "access", "users").Stdout, "alice")
-	wantText(t, h.Run(t, "replay", "--until", "100").Stderr, "are trimmed")
-	wantText(t, h.Run(t, "replay", "--until", "360d").Stderr, "are trimmed")
-	wantText(t, h.Run(t, "events", "--since", "100").Stderr, "are trimmed")
+	testbed.WantIn(t, h.Must(t, "access", "users").Stdout, "alice")
+	testbed.WantIn(t, h.Run(t, "replay", "--until", "100").Stderr, "are trimmed")
+	testbed.WantIn(t, h.Run(t, "replay", "--until", "360d").Stderr, "are trimmed")
+	testbed.WantIn(t, h.Run(t, "events", "--since", "100").Stderr, "are trimmed")
 	export := filepath.Join(t.TempDir(), "export")
 	must(t, os.WriteFile(export, []byte(h.Must(t, "events", "--json").Stdout), 0o600))
 	if h.Must(t, "replay", "--from", export, "--json").Stdout != h.Must(t, "replay", "--json").Stdout {
@@ -118,11 +106,11 @@ func TestCheckFindsAWrongSavedStateAndRebuildMendsItInADaemon(t *testing.T) {
 	daemon.Must(t, "backup", "data")
 	daemon.Must(t, "schedules", "pause", "data")
 	checked := daemon.Run(t, "replay", "--check")
-	if wantText(t, checked.Stdout, "module/old Run is 9, and folds to 1"); checked.Status != 1 {
+	if testbed.WantIn(t, checked.Stdout, "module/old Run is 9, and folds to 1"); checked.Status != 1 {
 		t.Error(checked)
 	}
 	daemon.Must(t, "replay", "--rebuild")
-	wantText(t, daemon.Must(t, "replay", "--check", "--json").Stdout, `"live":true`)
-	wantText(t, daemon.Must(t, "replay", "schedule/backup data", "--json").Stdout, `"paused":true`)
-	wantText(t, daemon.Must(t, "backup", "data").Stdout, "data@2")
+	testbed.WantIn(t, daemon.Must(t, "replay", "--check", "--json").Stdout, `"live":true`)
+	testbed.WantIn(t, daemon.Must(t, "replay", "schedule/backup data", "--json").Stdout, `"paused":true`)
+	testbed.WantIn(t, daemon.Must(t, "backup", "data").Stdout, "data@2")
 }

@@ -78,11 +78,11 @@ func TestTheStandbyCarriesOnAndTheOldPrimaryRejoins(t *testing.T) {
 	before := time.Now()
 	trees.Write(t, a1.dir, map[string]string{"projects/plan": "second"})
 	a.want(0, "wait")
-	a.kill()
-	a1.kill()
+	a.Kill()
+	a1.Kill()
 	trees.Write(t, a1.dir, map[string]string{"projects/plan": "never sent", "projects/new": "never sent either"})
 
-	turned := decodeLines[api.Turned](t, b.want(0, "promote --json"))
+	turned := testbed.DecodeLines[api.Turned](t, b.want(0, "promote --json"))
 	for i, want := range []string{"projects b", "mail b1"} {
 		if got := turned[i]; got.Dataset+" "+got.Host != want || got.Epoch != 2 || !got.Whole || got.CurrentAsOf.Before(before) {
 			t.Errorf("want %s, current as of %v: %+v", want, before, got)
@@ -109,7 +109,7 @@ func TestTheStandbyCarriesOnAndTheOldPrimaryRejoins(t *testing.T) {
 	if got := b.read("copy/plan") + a1.read("projects/plan"); got != "thirdnever sent" {
 		t.Fatalf("before the rejoin, the two sides have %q", got)
 	}
-	a.await(0, "hosts", "reachable  "+a1.gate.Addr().String())
+	a.await(0, "hosts", "reachable  "+a1.gate.Address())
 	a.want(0, "rejoin", "2 changes were never sent", "plan", "new", "mail on a")
 	b.want(0, "wait")
 	if got := a1.read("service") + a1.read("projects/plan") + a1.read("projects/new"); got != "stop 2\nthird" {
@@ -147,7 +147,7 @@ func TestAHostThatIsAwayOrFailsFollowsThePromotionLater(t *testing.T) {
 	testbed.WaitFor(t, "the server to know that each copy is whole", func() bool {
 		return !slices.ContainsFunc(b.hosts()[:2], func(h api.KnownHost) bool { return !h.Replicas[0].Whole })
 	})
-	b1.kill()
+	b1.Kill()
 	trees.Write(t, b.dir, map[string]string{"broken-start": ""})
 	b.want(1, "promote", "a was still the primary", "the service is broken", "b1: ", "goes on with that")
 	b.want(1, "status", "promote job is failed")
@@ -199,7 +199,7 @@ func TestReplicasGoDirectlyFollowTheirHostAndEndWithARevocation(t *testing.T) {
 	}
 
 	// The settings are still there when their source has gone, and what this host does not allow is left out.
-	a.kill()
+	a.Kill()
 	b.want(0, "hosts revoke a")
 	b.await(3, "promote", "projects on b1", "left out the after-promote hook")
 	if got := b1.read("service") + b.read("service"); got != "" {
@@ -257,7 +257,7 @@ datasets:
 	a.want(0, "backup tracker")
 	b.await(0, "replica --json", `"whole":true`)
 	b.await(1, "status", "would leave out the postgres plug-in")
-	a.kill()
+	a.Kill()
 
 	b.want(3, "promote --force", `vault "usb" is left out`, "left out the postgres plug-in", "its first copy never finished")
 	b.want(0, "config show tracker", b.path("copy/issues.db"))
@@ -267,7 +267,7 @@ datasets:
 			t.Errorf("the password is in the journal of %s", s.name)
 		}
 	}
-	for _, known := range decodeLines[struct {
+	for _, known := range testbed.DecodeLines[struct {
 		Data struct{ Replicas []struct{ Settings []byte } }
 	}](t, b.want(0, "events --json")) {
 		for _, end := range known.Data.Replicas {
@@ -290,7 +290,7 @@ func TestAHostThatHasLostItsPromotionWithItsJournalStillSetsItsChangesAside(t *t
 	trees.Write(t, b.dir, map[string]string{"journal-copy": b.want(0, "events --json") + "\n"})
 	b.want(0, "promote")
 	b.want(0, "wait")
-	b.kill()
+	b.Kill()
 	trees.Write(t, b.dir, map[string]string{"copy/inbox": "never sent"})
 	a.want(0, "promote", "under epoch 3")
 

@@ -19,7 +19,7 @@ func TestATokenAdmitsOneHostOnceUntilItExpires(t *testing.T) {
 	token := server.want(0, "invite satellite", "no daemon is running", "no other machine can reach")
 	first.want(1, "join "+token, "cannot be reached", "is its daemon running", "only a loopback address")
 	serve(server)
-	brief := decodeLines[api.Invitation](t, server.want(0, "invite satellite --expires 1s --json"))[0]
+	brief := testbed.DecodeLines[api.Invitation](t, server.want(0, "invite satellite --expires 1s --json"))[0]
 
 	first.want(2, "join "+token[:len(token)-3], "cut short")
 	first.want(2, "join hello", "holdfast invite")
@@ -100,7 +100,7 @@ func TestARecoveredJournalKeepsARevocationAndRelearnsItsEpoch(t *testing.T) {
 	open := old.want(0, "invite satellite")
 	must(t, os.WriteFile(old.path("copy"), []byte(old.want(0, "events --json")+"\n"), 0o600))
 	old.want(0, "hosts revoke a1")
-	old.kill()
+	old.Kill()
 	standby.want(0, "promote", "under epoch 2")
 
 	must(t, os.RemoveAll(filepath.Join(old.State, "journal")))

@@ -25,14 +25,14 @@ func TestPromotingACopyThatHasGoneTakesForceAndLosesNothing(t *testing.T) {
 	a, b := inStep(t, "datasets: [{name: mail, paths: [$D/mail], replicate: true, volume: btrfs}]", "replicas: [{dataset: mail, path: $D/copy}]",
 		map[string]string{"mail/inbox": "sent", "mail/private": "sent too"})
 	a.want(0, "wait")
-	a.kill()
-	b.kill()
+	a.Kill()
+	b.Kill()
 	must(t, os.Chmod(a.path("mail/private"), 0o400))
 	must(t, os.Mkdir(a.path("mail/drafts"), 0o700))
 	must(t, os.RemoveAll(b.path("copy")))
 	serve(b)
 	b.want(1, "promote", "is not whole")
-	b.kill()
+	b.Kill()
 	must(t, os.Mkdir(b.path("copy"), 0o700))
 	serve(b)
 	b.want(1, "promote", "is not whole")
@@ -104,7 +104,7 @@ func TestASecondDatasetOfTheSameNameDoesNotTakeOverTheReplica(t *testing.T) {
 	a.Pair(a1.Daemon, "satellite")
 	serve(a1)
 	testbed.WaitFor(t, "the standby to judge the second sender", func() bool {
-		return says(a1.run("replica --json"), "on both a and a1") || b.read("copy/file") != "a's"
+		return a1.run("replica --json").Says("on both a and a1") || b.read("copy/file") != "a's"
 	})
 	if got := b.read("copy/file"); got != "a's" {
 		t.Fatalf("the replica has %q", got)

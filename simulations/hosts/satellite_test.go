@@ -39,7 +39,7 @@ func newSystem(t *testing.T) (server, satellite *site) {
 
 func TestAServerReachesItsSatellitesDatasetsAndJobs(t *testing.T) {
 	server, satellite := newSystem(t)
-	made := decodeLines[api.BackupResult](t, server.want(0, "backup ledger --json", "on satellite fs2"))[0]
+	made := testbed.DecodeLines[api.BackupResult](t, server.want(0, "backup ledger --json", "on satellite fs2"))[0]
 	server.want(0, "snapshots ledger", "ledger@1")
 	server.want(0, "cat ledger@latest file", "the satellite's")
 	server.want(0, "jobs show "+made.Job[:8], "via fs1")
@@ -68,7 +68,7 @@ func TestAServerReachesItsSatellitesDatasetsAndJobs(t *testing.T) {
 	server.want(1, "backup /etc --on fs2", "agent.allowed_paths")
 	for program, status := range map[string]int{"/bin/sh": 1, "/bin/true": 0} {
 		args := []string{"datasets", "set", "new", "--on", "fs2", "paths=" + satellite.path("open/out"), "hooks=[{when: after-check, command: [" + program + "]}]"}
-		if result := server.Run(t, args...); result.Status != status || status == 1 && !says(result, "agent.allowed_commands") {
+		if result := server.Run(t, args...); result.Status != status || status == 1 && !result.Says("agent.allowed_commands") {
 			t.Error(result)
 		}
 	}

@@ -18,26 +18,26 @@ import (
 	"github.com/holdfast/holdfast/simulations/testbed"
 )
 
-// asRelay has the test binary be a daemon with a relay. Its value is the relay's directory.
-const asRelay = "RUN_AS_RELAY"
+// asRepeater has the test binary be a daemon with a repeater. Its value is the repeater's directory.
+const asRepeater = "RUN_AS_RELAY"
 
 const messagesPosted = 60
 
-// A relay either has the queue "lines" and writes down what arrives there, or posts to it when the file "post" says where.
-type relay struct {
+// A repeater either has the queue "lines" and writes down what arrives there, or posts to it when the file "post" says where.
+type repeater struct {
 	module.Base
 	dir  string
 	stub module.Stub
 }
 
-func (r *relay) Name() string {
+func (r *repeater) Name() string {
 	if os.Getenv("RELAY_QUEUE") != "" {
 		return "reader"
 	}
 	return "writer"
 }
 
-func (r *relay) Configure(_ context.Context, host module.Host) (err error) {
+func (r *repeater) Configure(_ context.Context, host module.Host) (err error) {
 	if r.Name() == "reader" {
 		return host.CreateQueue("lines", r.write)
 	}
@@ -45,7 +45,7 @@ func (r *relay) Configure(_ context.Context, host module.Host) (err error) {
 	return err
 }
 
-func (r *relay) Start(ctx context.Context) error {
+func (r *repeater) Start(ctx context.Context) error {
 	if os.Remove(r.dir+"/post") != nil {
 		return nil //nolint:nilerr // it has posted before
 	}
@@ -57,7 +57,7 @@ func (r *relay) Start(ctx context.Context) error {
 	return nil
 }
 
-func (r *relay) write(_ context.Context, delivery module.Delivery) error {
+func (r *repeater) write(_ context.Context, delivery module.Delivery) error {
 	file, err := os.OpenFile(r.dir+"/lines", os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
@@ -66,11 +66,11 @@ func (r *relay) write(_ context.Context, delivery module.Delivery) error {
 	return errors.Join(err, file.Close())
 }
 
-func runRelay() int {
+func runRepeater() int {
 	var modules module.Registry
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
-	err := errors.Join(modules.Add(&relay{dir: os.Getenv(asRelay)}), daemon.Run(ctx, daemon.Options{Log: slog.Default(), Modules: &modules}))
+	err := errors.Join(modules.Add(&repeater{dir: os.Getenv(asRepeater)}), daemon.Run(ctx, daemon.Options{Log: slog.Default(), Modules: &modules}))
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		return 1
@@ -78,10 +78,10 @@ func runRelay() int {
 	return 0
 }
 
-func (s *site) serveRelay(env ...string) {
+func (s *site) serveRepeater(env ...string) {
 	program := s.Holdfast
 	program.Program, _ = os.Executable()
-	program.Env = slices.Concat(s.Env, env, []string{asRelay + "=" + s.dir})
+	program.Env = slices.Concat(s.Env, env, []string{asRepeater + "=" + s.dir})
 	s.Supervisor = program.Start(s.t)
 	s.Await()
 	s.t.Cleanup(func() {
@@ -97,12 +97,12 @@ func TestAStubReachesAnotherSatellitesQueueOnceAndInOrder(t *testing.T) {
 	serve(server)
 	server.Pair(writer.Daemon, "satellite")
 	must(t, os.WriteFile(writer.path("post"), nil, 0o600))
-	writer.serveRelay()
+	writer.serveRepeater()
 	// The messages are durable before their queue's host has even joined.
 	writer.await(0, "jobs --status waiting", `no other host of the system has queue "lines"`)
 	writer.CrashHost()
 	server.Pair(reader.Daemon, "satellite")
-	reader.serveRelay("RELAY_QUEUE=1")
+	reader.serveRepeater("RELAY_QUEUE=1")
 
 	// A handler may be given one message twice, with one id.
 	arrived := func() []string { return slices.Compact(slices.Collect(strings.Lines(reader.read("lines")))) }

@@ -14,7 +14,7 @@ import (
 func (s *site) wantOnlyChangelists() {
 	s.t.Helper()
 	for line := range strings.Lines(s.Must(s.t, "jobs", "--kind", "index", "--json").Stdout) {
-		if shown := s.Must(s.t, "jobs", "show", decode[struct{ Job string }](s.t, line).Job).Stdout; strings.Contains(shown, "is compared") {
+		if shown := s.Must(s.t, "jobs", "show", testbed.Decode[struct{ Job string }](s.t, line).Job).Stdout; strings.Contains(shown, "is compared") {
 			s.t.Error(shown)
 		}
 	}
@@ -91,7 +91,7 @@ func TestHistoryHasEachChangeEvenAfterAnOutage(t *testing.T) {
 	s.wantInStep()
 
 	var got []string
-	for _, hit := range decode[answer](t, s.server.Do("GET /$H/_search?size=100&sort=time,path", "")).Hits.Hits {
+	for _, hit := range testbed.Decode[answer](t, s.server.Do("GET /$H/_search?size=100&sort=time,path", "")).Hits.Hits {
 		got = append(got, fmt.Sprint(hit.Source.Snapshot, " ", hit.Source.Change, " ", hit.Source.From, ">", hit.Source.Path))
 	}
 	wantEqual(t, "history", strings.Join(got, ", "), "files@1 added >a, files@1 added >b, files@2 modified >a, files@2 added >brief, "+
@@ -144,7 +144,7 @@ func TestTheIndexFollowsWhenTheNewestSnapshotIsForgotten(t *testing.T) {
 	s.backUp()
 	s.Must(t, "forget", "files@2")
 	s.remove("b")
-	s.serve()
+	s.Up()
 	s.awaitInStep()
 }
 

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/simulations/testbed"
 	"github.com/holdfast/holdfast/simulations/trees"
 )
 
@@ -18,7 +19,7 @@ func TestALongOutageMergesCheckpointsAndPinsTheirSnapshots(t *testing.T) {
 	s.write(map[string]string{"a": ""})
 	s.backUp()
 	s.proxy.set(refuse(http.StatusServiceUnavailable))
-	s.serve()
+	s.Up()
 	for n := range 9 { // each lengthens the transfer's back-off, until that is longer than this test waits
 		s.write(map[string]string{"a": strings.Repeat("x", n+1)})
 		s.backUp()
@@ -26,9 +27,9 @@ func TestALongOutageMergesCheckpointsAndPinsTheirSnapshots(t *testing.T) {
 	s.await("the reason", func() bool { return strings.Contains(s.status().Error, "503") })
 	wantEqual(t, "checkpoints", fmt.Sprint(s.status().Checkpoints), fmt.Sprint([]api.Checkpoint{{From: "files@1", To: "files@10"}}))
 	s.wantSnapshots(1, 10)
-	wantIn(t, s.Run(t, "forget", "files@1").Stderr, "needed by the index")
-	wantIn(t, s.Run(t, "status").Stdout, `the index of "files" is behind`)
-	wantIn(t, s.Run(t, "index", "check").Stderr, "503")
+	testbed.WantIn(t, s.Run(t, "forget", "files@1").Stderr, "needed by the index")
+	testbed.WantIn(t, s.Run(t, "status").Stdout, `the index of "files" is behind`)
+	testbed.WantIn(t, s.Run(t, "index", "check").Stderr, "503")
 
 	// An audit sees the outage, as one would in an hour.
 	looks := make(chan struct{}, 100)
@@ -42,14 +43,14 @@ func TestALongOutageMergesCheckpointsAndPinsTheirSnapshots(t *testing.T) {
 	s.awaitInStep()
 	wantEqual(t, "operations", len(s.proxy.takeSent()), 1)
 	s.wantSnapshots(10)
-	wantIn(t, s.Must(t, "replay", "feed/search files").Stdout, "CHECKPOINTS", "files@10")
+	testbed.WantIn(t, s.Must(t, "replay", "feed/search files").Stdout, "CHECKPOINTS", "files@10")
 }
 
 func TestBackupsAndPruningGoOnWhileTheServerHangs(t *testing.T) {
 	s := newSite(t, setup{index: smallBatches, dataset: "keep: {last: 1}"})
 	s.fill("top", 101) // so that it hangs in the middle of reading the store
 	s.proxy.onBulk(map[int]fault{1: (*exchange).hang})
-	s.serve()
+	s.Up()
 	for n := range 4 {
 		s.write(map[string]string{"a": string(trees.Noise(uint64(n), 100_000))})
 		s.backUp()
@@ -111,7 +112,7 @@ func TestARejectedDocumentIsReportedAndBlocksNothing(t *testing.T) {
 	s.backUp()
 	status := s.status()
 	wantEqual(t, "status", fmt.Sprint(status.Snapshot, " ", status.Documents, status.Rejected, len(status.Checkpoints)), "files@2 3 1 0")
-	wantIn(t, s.Must(t, "index", "status").Stdout, "rejected: files", "bad", "not this one")
+	testbed.WantIn(t, s.Must(t, "index", "status").Stdout, "rejected: files", "bad", "not this one")
 	wantEqual(t, "missing", s.check("check").Missing, 1)
 	wantEqual(t, "rejected after the check", s.status().Rejected, 0)
 	s.wantInStep()
@@ -122,7 +123,7 @@ func TestAWrongCertificateOrKeyIsNamedAndNoSecretIsShown(t *testing.T) {
 	s := newSite(t, setup{login: "api_key_file: $R/key"})
 	s.write(map[string]string{"a": ""})
 	trees.Write(t, s.root, map[string]string{"wrong": wrong, "lines": wrong + "\n" + wrong})
-	s.serve()
+	s.Up()
 	var shown strings.Builder
 	for login, reason := range map[string]string{
 		"api_key_file: $R/key":                                           "certificate",
@@ -137,7 +138,7 @@ func TestAWrongCertificateOrKeyIsNamedAndNoSecretIsShown(t *testing.T) {
 		s.backUp()
 		s.await(reason, func() bool { return strings.Contains(s.status().Error, reason) })
 		refused := s.Run(t, "index", "check")
-		wantIn(t, refused.Stderr, reason)
+		testbed.WantIn(t, refused.Stderr, reason)
 		fmt.Fprintln(&shown, refused, s.Run(t, "status"), s.Run(t, "config", "show"), s.Run(t, "jobs", "show", s.status().Job))
 	}
 	s.configure(setup{})
@@ -178,14 +179,14 @@ func TestAReadOnlyIndexFailsACheckAndKeepsItsBackOff(t *testing.T) {
 		}
 		e.pass()
 	})
-	s.serve()
+	s.Up()
 	s.await("three audits", func() bool { return len(looks) >= 4 })
 	wantEqual(t, "attempts", s.proxy.bulksSeen(), 1)
 	s.proxy.heal()
 
 	result := s.Run(t, "index", "check")
 	wantEqual(t, "exit status", result.Status, 1)
-	wantIn(t, result.Stderr, "takes no writes")
+	testbed.WantIn(t, result.Stderr, "takes no writes")
 	s.server.Do("PUT /$I/_settings", `{"blocks.write": false}`)
 	s.awaitInStep()
 }
@@ -196,7 +197,7 @@ func TestAConflictingMappingIsLeftAlone(t *testing.T) {
 	s.write(map[string]string{"a": ""})
 	s.backUp()
 	s.wantWaiting("mapping conflicts", `"size"`, "index_name")
-	wantIn(t, s.Run(t, "index", "rebuild").Stderr, "mapping conflicts")
+	testbed.WantIn(t, s.Run(t, "index", "rebuild").Stderr, "mapping conflicts")
 	wantEqual(t, "documents", s.count("$I", ""), 1)
 	s.server.Do("DELETE /$I", "")
 	s.backUp()
@@ -207,7 +208,7 @@ func TestAKilledDaemonGoesOnFromTheLastAcknowledgedBatch(t *testing.T) {
 	s := newSite(t, setup{index: "batch_size: 4KiB, workers: 1, queue_depth: 1,"})
 	s.fill("top", 98)
 	s.proxy.onBulk(map[int]fault{6: (*exchange).hang})
-	s.serve()
+	s.Up()
 	s.backUp()
 	s.await("the transfer to hang", func() bool { return s.proxy.bulksSeen() == 6 })
 	var acknowledged uint64

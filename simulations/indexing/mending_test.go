@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/holdfast/holdfast/bridge/elastic"
+	"github.com/holdfast/holdfast/simulations/testbed"
 )
 
 // mishaps use Try, since the proxy's goroutines call them.
@@ -43,7 +44,7 @@ func TestADaemonMendsAnIndex(t *testing.T) {
 			s := newSite(t, setup{index: smallBatches})
 			s.fill("top", 30)
 			s.proxy.onBulk(map[int]fault{3: s.before(mishap)}) // during a transfer
-			s.serve()
+			s.Up()
 			s.backUp()
 			s.awaitInStep()
 			mishap(s) // and between two
@@ -59,7 +60,7 @@ func TestAnIndexThatIsEmptiedWhileItIsMendedIsMendedAgain(t *testing.T) {
 	s.backUp()
 	s.server.Do(empty, everything)
 	s.proxy.onBulk(map[int]fault{3: s.before(mishaps["emptied"])})
-	s.serve()
+	s.Up()
 	s.awaitInStep()
 }
 
@@ -110,7 +111,7 @@ func TestRebuildLeavesNoGapForSearchers(t *testing.T) {
 		status, reply := e.forward()
 		s.server.Try("POST /$I/_refresh", "")
 		_, counted := s.server.Try("GET /$I/_count", "")
-		wantIn(t, counted, `"count":32,`)
+		testbed.WantIn(t, counted, `"count":32,`)
 		looks.Add(1)
 		e.reply(status, reply)
 	})

@@ -59,6 +59,6 @@ func TestTheManualsQueriesGiveTheRightAnswers(t *testing.T) {
 	wantEqual(t, "queries in the manual", len(queries), len(want))
 	for _, query := range queries {
 		path := strings.NewReplacer("holdfast-history", "$H", "holdfast", "$I").Replace(query[2])
-		wantEqual(t, query[1], decode[answer](t, s.server.Do("POST /"+path, query[3])).String(), want[query[1]])
+		wantEqual(t, query[1], testbed.Decode[answer](t, s.server.Do("POST /"+path, query[3])).String(), want[query[1]])
 	}
 }

@@ -3,7 +3,6 @@ package indexing
 import (
 	"cmp"
 	"encoding/base64"
-	"encoding/json"
 	"encoding/pem"
 	"fmt"
 	"io/fs"
@@ -37,7 +36,7 @@ const (
 	smallBatches = "batch_size: 4KiB, workers: 1,"
 )
 
-// A site is a host with one worker and one dataset, "files". It has no daemon until serve is called.
+// A site is a host with one worker and one dataset, "files". It has no daemon until Up is called.
 type site struct {
 	*testbed.Daemon
 	setup
@@ -80,11 +79,6 @@ indexes: [{name: search, url: %q, index_name: %s, check_every: 1s, %s %s}]
 	s.Configure(strings.NewReplacer("$R", s.root, "$H", s.server.History).Replace(text))
 }
 
-func (s *site) serve() {
-	s.Launch()
-	s.Await()
-}
-
 func (s *site) write(files map[string]string) { trees.Write(s.t, s.source, files) }
 
 // fill writes so many files, a hundred to a directory, below a directory.
@@ -110,12 +104,12 @@ func (s *site) backUp() {
 
 func (s *site) status() api.IndexStatus {
 	s.t.Helper()
-	return decode[api.IndexStatus](s.t, s.Must(s.t, "index", "status", "--json").Stdout)
+	return testbed.Decode[api.IndexStatus](s.t, s.Must(s.t, "index", "status", "--json").Stdout)
 }
 
 func (s *site) check(verb string) api.IndexResult {
 	s.t.Helper()
-	return decode[api.IndexResult](s.t, s.Must(s.t, "index", verb, "--json").Stdout)
+	return testbed.Decode[api.IndexResult](s.t, s.Must(s.t, "index", verb, "--json").Stdout)
 }
 
 func (s *site) wantSnapshots(want ...int) {
@@ -123,7 +117,7 @@ func (s *site) wantSnapshots(want ...int) {
 	var got []int
 	for line := range strings.Lines(s.Must(s.t, "snapshots", "--json").Stdout) {
 		var number int
-		_, err := fmt.Sscanf(decode[struct{ Snapshot string }](s.t, line).Snapshot, "files@%d", &number)
+		_, err := fmt.Sscanf(testbed.Decode[struct{ Snapshot string }](s.t, line).Snapshot, "files@%d", &number)
 		must(s.t, err)
 		got = append(got, number)
 	}
@@ -207,24 +201,15 @@ func (s *site) awaitInStep() {
 
 func (s *site) wantWaiting(phrases ...string) {
 	s.t.Helper()
-	wantIn(s.t, s.status().Error, phrases...)
+	testbed.WantIn(s.t, s.status().Error, phrases...)
 }
 
 func (s *site) count(line, query string) int {
 	s.t.Helper()
-	return decode[struct{ Count int }](s.t, s.server.Do("POST /"+line+"/_count", query)).Count
+	return testbed.Decode[struct{ Count int }](s.t, s.server.Do("POST /"+line+"/_count", query)).Count
 }
 
 const empty, everything = "POST /$I/_delete_by_query?refresh&conflicts=proceed", `{"query": {"match_all": {}}}`
-
-func wantIn(t *testing.T, text string, phrases ...string) {
-	t.Helper()
-	for _, phrase := range phrases {
-		if !strings.Contains(text, phrase) {
-			t.Errorf("%q is missing from: %s", phrase, text)
-		}
-	}
-}
 
 func wantEqual[T comparable](t *testing.T, what string, got, want T) {
 	t.Helper()
@@ -233,17 +218,4 @@ func wantEqual[T comparable](t *testing.T, what string, got, want T) {
 	}
 }
 
-func decode[T any](t *testing.T, text string) (value T) {
-	t.Helper()
-	if err := json.Unmarshal([]byte(text), &value); err != nil {
-		t.Fatalf("%v: %s", err, text)
-	}
-	return value
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testbed.Check

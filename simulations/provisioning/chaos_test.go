@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/holdfast/holdfast/simulations/testbed"
@@ -23,9 +22,9 @@ func TestEveryHomeIsRightAfterEveryFault(t *testing.T) {
 	policy := strings.NewReplacer("home: '$B", "host: fs2, home: '"+satellite.base, "$R", satellite.root).Replace(staff)
 	s := newSite(t, "fs1", "", policy)
 	s.State = state.Dir + "/state"
-	s.start()
+	s.Up()
 	s.Pair(satellite.Daemon, "satellite")
-	satellite.start()
+	satellite.Up()
 	testbed.WaitFor(t, "the satellite", func() bool { return s.provision("create,f,first,2001,2001,")[0].Status != "waiting" })
 	s.reload(d.section(d.credentials()) + policy)
 
@@ -38,18 +37,13 @@ func TestEveryHomeIsRightAfterEveryFault(t *testing.T) {
 		text, _ := os.ReadFile(home + "/link")
 		return accessOf(home) == owner+"750" && accessOf(home+"/.ssh") == owner+"700" && string(text) == "hello\n"
 	}
-	kill := func(host *site) {
-		host.Supervisor.Signal(syscall.SIGSTOP)
-		host.SignalHost(syscall.SIGKILL)
-		host.Supervisor.Kill()
-	}
 
 	// The power goes on both hosts once building has begun.
 	testbed.WaitFor(t, "the first homes", func() bool { return made() > 2+count/20 })
 	target.Shutdown()
 	state.Shutdown()
-	kill(s)
-	kill(satellite)
+	s.Kill()
+	satellite.Kill()
 	target.PowerCut()
 	state.PowerCut()
 	for i := range count {
@@ -62,11 +56,11 @@ func TestEveryHomeIsRightAfterEveryFault(t *testing.T) {
 	d.change(renaming(dnOf("user0"), "uid=renamed"), deletion("user1"))
 	d.stop()
 	target.Unmount()
-	s.start()
+	s.Up()
 	s.awaitStatus("cannot be read")
 	d.start()
 	testbed.WaitFor(t, "the rename to wait", func() bool { return strings.Contains(s.named("renamed").Reason, "cannot be reached") })
-	satellite.start()
+	satellite.Up()
 	testbed.WaitFor(t, "the disk to be missed", func() bool { return strings.Contains(s.named("renamed").Reason, "mount point") })
 	satellite.wantShell("ls -A $B", "")
 	target.MountAgain()

@@ -16,7 +16,7 @@ func TestStorageFollowsTheDirectory(t *testing.T) {
   - {name: others, home: '$B/{name}'}
   - {name: teams, for: groups, match: {group: team}, home: '$B/shared-{name}'}
 `)
-	s.start()
+	s.Up()
 	s.await("ann", "2001:2001 700")
 	s.shell("touch $B/ann/own")
 	d.change(renaming(dnOf("ann"), "uid=anna"), user("../x", 2009))
@@ -33,13 +33,13 @@ func TestStorageFollowsTheDirectory(t *testing.T) {
 	// The server lists the deleted while it remembers them, and after a restart only the survivors.
 	s.Stop()
 	d.change(deletion("cat"), user("eve", 2005))
-	s.start()
+	s.Up()
 	s.await("cat", lockedAccess)
 	s.await("eve", "2005:2005 700")
 	s.Stop()
 	d.change(deletion("dan"), user("dan", 2014))
 	d.stop()
-	s.start()
+	s.Up()
 	s.awaitStatus("cannot be read")
 	d.start()
 	s.await("dan", "2014:2014 700")
@@ -59,7 +59,7 @@ func TestADoubtfulReplyDeletesNobody(t *testing.T) {
 	d := startSlapd(t, users(8), "") // without synchronisation, so that it is polled
 	const keys = "read_every: 1s, max_deletes: 2"
 	s := newSite(t, "fs1", "", d.section(keys)+staff)
-	s.start()
+	s.Up()
 	wantLive := func(count int) {
 		t.Helper()
 		testbed.WaitFor(t, "the users", func() bool { return s.count("live") == count })
@@ -110,7 +110,7 @@ func TestAServerThatCannotBeTrustedIsNotRead(t *testing.T) {
 	t.Parallel()
 	d := startSlapd(t, users(1), synchronising)
 	s := newSite(t, "fs1", "", d.section("start_tls: true, bind_dn: '"+admin+"', password_file: "+d.path("password"))+staff)
-	s.start()
+	s.Up()
 	s.awaitStatus("start TLS")
 	s.wantShell("ls -A $B", "")
 }

@@ -46,7 +46,7 @@ func TestAHomeFollowsItsUserFromCreationToRemoval(t *testing.T) {
 
 	s.shell("cd $B/.holdfast/aside-*; echo late > written-late")
 	s.configure(strings.Replace(staff, "mode:", "on_delete: {remove_after: 1s}, mode:", 1))
-	s.start()
+	s.Up()
 	s.await(".holdfast", "")
 	s.wait()
 	s.wantOutput(0, "late", "cat", strings.Replace(archive, "@1", "@2", 1), "written-late")
@@ -122,7 +122,7 @@ func TestWaitingJobsGoOnByThemselvesOrAreAborted(t *testing.T) {
 	// This getent knows whom the test has told it of.
 	s.shell(`mkdir bin; touch passwd; printf '#!/bin/sh\nshift 2; for n; do grep "^$n:" %s/passwd; done; exit 0\n' $PWD > bin/getent; chmod +x bin/getent`)
 	s.Env = append(s.Env, "PATH="+s.path("bin")+":"+os.Getenv("PATH"))
-	s.start()
+	s.Up()
 	rows := []string{"create,k,known,2001,2001,"}
 	for i := range 10 {
 		rows = append(rows, fmt.Sprintf("create,%d,user%d,,,", i, i))
@@ -143,7 +143,7 @@ func TestAFailureIsToldThoughOthersSucceedAfterIt(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "fs1", testbed.Mount(t, testbed.Ext4, 32<<20).Dir, `notify: [{command: [/bin/sh, -c, 'echo "$HOLDFAST_TEXT" >> $R/told']}]`+"\n"+
 		strings.Replace(staff, "policies:", "policies:\n  - {name: limited, match: {group: limited}, home: '$B/{name}', quota: 1GiB}", 1))
-	s.start()
+	s.Up()
 	s.Run(t, "provision", s.list("create,a,ann,2001,2001,", "create,b,bob,2002,2002,limited", "create,c,cy,2003,2003,")).Want(t, 1, "no quota_command")
 	testbed.WaitFor(t, "a notice", func() bool { return accessOf(s.path("told")) != "" })
 	s.CrashHost()

@@ -1,7 +1,6 @@
 package provisioning
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -35,30 +34,20 @@ func newSite(t *testing.T, name, base, settings string) *site {
 	if base == "" {
 		s.base = s.path("home")
 	}
-	check(t, os.MkdirAll(s.base, 0o755))
+	must(t, os.MkdirAll(s.base, 0o755))
 	s.shell("mkdir -m 755 skel skel/public; mkdir -m 700 skel/.ssh; echo hello > skel/.profile; ln -s .profile skel/link")
 	s.Daemon = testbed.Holdfast{}.PrepareDaemon(t, "")
 	s.configure(settings)
 	return s
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testbed.Check
 
 func (s *site) path(name string) string { return filepath.Join(s.root, name) }
 func (s *site) home(name string) string { return filepath.Join(s.base, name) }
 
 func (s *site) configure(settings string) {
 	s.Configure(s.header + strings.NewReplacer("$R", s.root, "$B", s.base).Replace(settings))
-}
-
-func (s *site) start() {
-	s.Launch()
-	s.Await()
 }
 
 func (s *site) reload(settings string) {
@@ -87,27 +76,17 @@ func (s *site) wantShell(script, want string) {
 
 // list writes rows of event, id, name, uid, gid and groups to a file.
 func (s *site) list(rows ...string) string {
-	check(s.t, os.WriteFile(s.path("list.csv"), []byte("event,id,name,uid,gid,groups\n"+strings.Join(rows, "\n")+"\n"), 0o600))
+	must(s.t, os.WriteFile(s.path("list.csv"), []byte("event,id,name,uid,gid,groups\n"+strings.Join(rows, "\n")+"\n"), 0o600))
 	return s.path("list.csv")
 }
 
 func (s *site) provision(rows ...string) []api.Home {
 	s.t.Helper()
-	return linesOf[api.Home](s.t, s.Must(s.t, "provision", "--json", s.list(rows...)).Stdout)
-}
-
-func linesOf[T any](t *testing.T, text string) (values []T) {
-	t.Helper()
-	for line := range strings.Lines(text) {
-		var value T
-		check(t, json.Unmarshal([]byte(line), &value))
-		values = append(values, value)
-	}
-	return values
+	return testbed.DecodeLines[api.Home](s.t, s.Must(s.t, "provision", "--json", s.list(rows...)).Stdout)
 }
 
 func (s *site) homes() []api.Home {
-	return linesOf[api.Home](s.t, s.Must(s.t, "policies", "--json").Stdout)
+	return testbed.DecodeLines[api.Home](s.t, s.Must(s.t, "policies", "--json").Stdout)
 }
 
 func (s *site) named(name string) (found api.Home) {
@@ -133,9 +112,7 @@ func (s *site) wait() {
 // wantOutput runs a command, and wants an exit status and a text in what it prints.
 func (s *site) wantOutput(status int, text string, args ...string) {
 	s.t.Helper()
-	if result := s.Run(s.t, args...); result.Status != status || !strings.Contains(result.Stdout+result.Stderr, text) {
-		s.t.Fatalf("want status %d and %q, got %v", status, text, result)
-	}
+	s.Run(s.t, args...).Want(s.t, status, text)
 }
 
 func (s *site) awaitStatus(text string) {

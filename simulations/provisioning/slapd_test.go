@@ -30,7 +30,7 @@ func startSlapd(t *testing.T, entries, settings string) *slapd {
 	t.Helper()
 	testbed.NeedProgram(t, "slapd", "slapadd", "ldapmodify", "openssl")
 	d := &slapd{t: t, dir: t.TempDir(), plain: testbed.FreeAddress(t), secured: testbed.FreeAddress(t)}
-	check(t, os.WriteFile(d.path("password"), []byte(password+"\n"), 0o600))
+	must(t, os.WriteFile(d.path("password"), []byte(password+"\n"), 0o600))
 	d.run("", "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes", "-subj", "/CN=slapd",
 		"-addext", "subjectAltName=IP:127.0.0.1", "-keyout", d.path("key"), "-out", d.path("certificate"))
 	d.configure(settings)
@@ -45,7 +45,7 @@ func (d *slapd) path(name string) string { return filepath.Join(d.dir, name) }
 const synchronising = "overlay syncprov\nsyncprov-sessionlog 100\n"
 
 func (d *slapd) configure(settings string) {
-	check(d.t, os.WriteFile(d.path("slapd.conf"), fmt.Appendf(nil, `include /etc/ldap/schema/core.schema
+	must(d.t, os.WriteFile(d.path("slapd.conf"), fmt.Appendf(nil, `include /etc/ldap/schema/core.schema
 include /etc/ldap/schema/cosine.schema
 include /etc/ldap/schema/nis.schema
 modulepath /usr/lib/ldap
@@ -74,7 +74,7 @@ func (d *slapd) run(input string, line ...string) {
 
 func (d *slapd) start() {
 	d.process = exec.CommandContext(d.t.Context(), "slapd", "-d", "0", "-f", d.path("slapd.conf"), "-h", "ldap://"+d.plain+" ldaps://"+d.secured)
-	check(d.t, d.process.Start())
+	must(d.t, d.process.Start())
 	testbed.WaitFor(d.t, "slapd", func() bool {
 		connection, err := new(net.Dialer).DialContext(d.t.Context(), "tcp", d.plain)
 		return err == nil && connection.Close() == nil

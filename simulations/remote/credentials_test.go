@@ -18,7 +18,7 @@ import (
 // logIn logs in the user "u".
 func (s *site) logIn(password string) caller {
 	s.t.Helper()
-	return s.holding(decode[api.Token](s.t, s.holding("").want(200, "POST /v1/login", `{"user": "u", "password": "`+password+`"}`)).Token)
+	return s.holding(testbed.Decode[api.Token](s.t, s.holding("").want(200, "POST /v1/login", `{"user": "u", "password": "`+password+`"}`)).Token)
 }
 
 func TestANewHostLetsNobodyIn(t *testing.T) {
@@ -92,7 +92,7 @@ func TestSecretsAreInNoReplyLogOrFile(t *testing.T) {
 	}
 	wantNotIn(t, "a refusal", s.admin.want(404, "DELETE /v1/tokens/"+s.admin.token, ""), secrets...)
 	paths := []string{"/v1/users", "/v1/tokens", "/v1/me", "/v1/status", "/v1/host", "/v1/config/settings", "/v1/config/catalog", "/metrics"}
-	for _, j := range decode[api.Page[api.Job]](t, s.admin.want(200, "GET /v1/jobs", "")).Items {
+	for _, j := range testbed.Decode[api.Page[api.Job]](t, s.admin.want(200, "GET /v1/jobs", "")).Items {
 		paths = append(paths, "/v1/jobs/"+j.Job)
 	}
 	for _, path := range paths {
@@ -116,8 +116,8 @@ func TestSecretsAreInNoReplyLogOrFile(t *testing.T) {
 		}
 		return err
 	}))
-	wantIn(t, private.String(), "$argon2id$v=19$m=19456,t=2,p=1$")
-	wantIn(t, rest.String(), "user boss")
+	testbed.WantIn(t, private.String(), "$argon2id$v=19$m=19456,t=2,p=1$")
+	testbed.WantIn(t, rest.String(), "user boss")
 	wantNotIn(t, "the journal", rest.String(), "$argon2id")
 }
 
@@ -128,7 +128,7 @@ func TestEachChangeRecordsWhoMadeIt(t *testing.T) {
 	who.define(200, "d", "$R/open/free", "p", `"changed_by":"user who"`)
 	who.want(200, "PUT /v1/users/u", `{}`, `"changed_by":"user who"`)
 	who.want(200, "POST /v1/datasets/d/snapshots", "", `"caller":"user who"`)
-	token := decode[api.Token](t, who.want(200, "POST /v1/tokens", `{"user": "u"}`))
+	token := testbed.Decode[api.Token](t, who.want(200, "POST /v1/tokens", `{"user": "u"}`))
 	for _, r := range [][2]string{
 		{"PUT /v1/roles/r", `{"permissions": ["view"], "profiles": ["p"]}`}, {"DELETE /v1/roles/r"}, {"DELETE /v1/tokens/" + token.ID},
 		{"DELETE /v1/users/u"}, {"PUT /v1/snapshots/d@1/hold", `{}`}, {"DELETE /v1/snapshots/d@1/hold"}, {"DELETE /v1/snapshots/d@1"},
@@ -167,15 +167,15 @@ func TestTokenAndPasswordFilesAreReadAsPeopleSaveThem(t *testing.T) {
 		return []string{text, text + "\n", text + "\r\n\r\n", "\ufeff" + text + "\n", string(wide)}
 	}
 	for _, text := range append(forms(s.admin.token), "\n  "+s.admin.token+" \n") {
-		wantExit(t, s.holding(text).remotely("access", "whoami"), 0, "boss")
+		s.holding(text).remotely("access", "whoami").Want(t, 0, "boss")
 	}
 	for _, text := range []string{"", "\n", "token: " + s.admin.token, s.admin.token + "\n" + s.admin.token} {
 		result := s.holding(text).remotely("status")
-		wantExit(t, result, 2, "token")
+		result.Want(t, 2, "token")
 		wantNotIn(t, "the error", result.Stderr, s.admin.token)
 	}
 	result := s.Run(t, "status", "--server", s.URL, "--token-file", s.admin.token)
-	wantExit(t, result, 2, "save it in a file")
+	result.Want(t, 2, "save it in a file")
 	wantNotIn(t, "the error", result.Stderr, s.admin.token)
 
 	for _, text := range append(forms(" caf\u00e9 au lait "), " cafe\u0301 au lait ") {
@@ -183,6 +183,6 @@ func TestTokenAndPasswordFilesAreReadAsPeopleSaveThem(t *testing.T) {
 		s.logIn(" caf\u00e9 au lait ")
 	}
 	for _, text := range []string{"", "short\n", "caf\xe9 au lait", "two lines\nof password"} {
-		wantExit(t, s.Run(t, "access", "users", "set", "u", "--password-file", saved(t, text)), 2)
+		s.Run(t, "access", "users", "set", "u", "--password-file", saved(t, text)).Want(t, 2)
 	}
 }

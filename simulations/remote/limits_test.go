@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/simulations/testbed"
 )
 
 func TestLimitsAreRefusedByName(t *testing.T) {
@@ -57,7 +58,7 @@ func TestAnIdempotencyKeyStartsOneJob(t *testing.T) {
 	all.Wait()
 	first := keyed.finish("POST /v1/backups", ledger).Job.Job
 	for i, got := range replies {
-		if errs[i] != nil || decode[api.Job](t, got.text).Job != first {
+		if errs[i] != nil || testbed.Decode[api.Job](t, got.text).Job != first {
 			t.Error(got, errs[i])
 		}
 	}

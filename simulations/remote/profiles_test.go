@@ -19,7 +19,7 @@ func (c caller) paged(path string, limit int) (items []string) {
 	t := c.site.t
 	t.Helper()
 	for after, more := "", true; more; more = after != "" {
-		page := decode[api.Page[json.RawMessage]](t, c.want(200, fmt.Sprintf("GET %s?limit=%d&after=%s", path, limit, url.QueryEscape(after)), ""))
+		page := testbed.Decode[api.Page[json.RawMessage]](t, c.want(200, fmt.Sprintf("GET %s?limit=%d&after=%s", path, limit, url.QueryEscape(after)), ""))
 		if count := len(page.Items); count == 0 || count > limit || page.Next != "" && count != limit {
 			t.Fatalf("%s: a page of %d has %d items, and then %q", path, limit, count, page.Next)
 		}
@@ -113,7 +113,7 @@ func TestOneProfileCannotTakeOrOverwriteAnothersFiles(t *testing.T) {
 	s.Start(t, "backup", s.root+"/slow", "--read-limit", "10KB")
 	var slow []api.Job
 	testbed.WaitFor(t, "the backup to be submitted", func() bool {
-		slow = decode[api.Page[api.Job]](t, s.admin.want(200, "GET /v1/jobs?dataset=slow", "")).Items
+		slow = testbed.Decode[api.Page[api.Job]](t, s.admin.want(200, "GET /v1/jobs?dataset=slow", "")).Items
 		return len(slow) > 0
 	})
 	sales.define(403, "slow", "$R/open/free", "sales", "has that name")
@@ -152,13 +152,13 @@ func TestRemoteCallersStayWithinTheAllowedPaths(t *testing.T) {
 		{"POST /v1/restores", restoreTo("ledger@1", "$R/open/link")},
 		{"POST /v1/restores", restoreTo("ledger@1", "$R/open/link/below")},
 	} {
-		wantIn(t, s.admin.finish(r[0], r[1]).Error, "symbolic link")
+		testbed.WantIn(t, s.admin.finish(r[0], r[1]).Error, "symbolic link")
 	}
-	wantIn(t, s.admin.call("POST /v1/restores/preview", restoreTo("ledger@1", "$R/open/link")).text, "symbolic link")
+	testbed.WantIn(t, s.admin.call("POST /v1/restores/preview", restoreTo("ledger@1", "$R/open/link")).text, "symbolic link")
 
 	// What failed on the machine cannot be repeated from elsewhere.
-	wantExit(t, s.Run(t, "restore", "ledger@1", "--to", s.root+"/closed"), 1)
-	jobs := decode[api.Page[api.Job]](t, s.admin.want(200, "GET /v1/jobs?kind=restore", "")).Items
+	s.Run(t, "restore", "ledger@1", "--to", s.root+"/closed").Want(t, 1)
+	jobs := testbed.Decode[api.Page[api.Job]](t, s.admin.want(200, "GET /v1/jobs?kind=restore", "")).Items
 	s.admin.want(403, "POST /v1/jobs/retry", `{"jobs": ["`+jobs[len(jobs)-1].Job+`"]}`, "on the host itself")
 	trees.Require(t, closed, s.root+"/closed")
 

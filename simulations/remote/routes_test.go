@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/simulations/testbed"
 )
 
 // statuses are what a route answers to: nobody; viewer, operator and admin; a user with every permission on the profile
@@ -190,7 +191,7 @@ func (s *site) provide(request, name string) string {
 	makers := map[string]func() string{
 		"{surplus}": func() string { return s.admin.snapshot("ledger").Backup.Snapshot },
 		"{token}": func() string {
-			return decode[api.Token](s.t, s.admin.want(200, "POST /v1/tokens", `{"user": "boss"}`)).ID
+			return testbed.Decode[api.Token](s.t, s.admin.want(200, "POST /v1/tokens", `{"user": "boss"}`)).ID
 		},
 		"{dropped}": func() string {
 			return s.admin.finish("POST /v1/backups", `{"dataset": "`+name+`", "directory": "$R/open/free"}`).Dataset
@@ -224,7 +225,7 @@ func checkCoverage(t *testing.T, document string) {
 		return strings.Join(parts, "/")
 	}
 	groups := map[string]bool{}
-	for path, methods := range decode[struct {
+	for path, methods := range testbed.Decode[struct {
 		Paths map[string]map[string]json.RawMessage
 	}](t, document).Paths {
 		for method, operation := range methods {
@@ -232,7 +233,7 @@ func checkCoverage(t *testing.T, document string) {
 			if !slices.ContainsFunc(routes, func(r row) bool { return shape(r.route) == shape(route) }) {
 				t.Errorf("%s has no row in the table of routes", route)
 			}
-			groups[cmp.Or(decode[struct{ Tags []string }](t, string(operation)).Tags...)] = true
+			groups[cmp.Or(testbed.Decode[struct{ Tags []string }](t, string(operation)).Tags...)] = true
 		}
 	}
 	if got, want := slices.Sorted(maps.Keys(groups)), []string{"access", "engine", "policies", "replication", "repository", "scheduler", "storage"}; !slices.Equal(got, want) {

@@ -20,7 +20,7 @@ func TestWhatTheFileDefinesIsReadOnly(t *testing.T) {
 	} {
 		s.admin.want(409, r[0], r[1], s.ConfigFile)
 	}
-	wantExit(t, s.Run(t, "datasets", "set", "ledger", "keep={last: 1}"), 1, s.ConfigFile)
+	s.Run(t, "datasets", "set", "ledger", "keep={last: 1}").Want(t, 1, s.ConfigFile)
 	if after := s.local("config", "export"); after != before {
 		t.Errorf("the settings became:\n%s", after)
 	}
@@ -31,7 +31,7 @@ func effective(t *testing.T, d *testbed.Daemon) (values, origins map[string]stri
 	t.Helper()
 	values, origins = map[string]string{}, map[string]string{}
 	for line := range strings.Lines(d.Must(t, "config", "show", "--json").Stdout) {
-		setting := decode[api.Setting](t, line)
+		setting := testbed.Decode[api.Setting](t, line)
 		values[setting.Dataset+" "+setting.Key], origins[setting.Dataset+" "+setting.Key] = string(setting.Value), setting.Origin
 	}
 	return values, origins
@@ -52,15 +52,15 @@ func TestSettingsNameTheirOriginsAndSurviveExportAndImport(t *testing.T) {
 		}
 	}
 	export := s.local("config", "export") + "\n"
-	wantIn(t, s.local("config", "import", saved(t, export)), "0 definitions")
+	testbed.WantIn(t, s.local("config", "import", saved(t, export)), "0 definitions")
 	s.local("config", "check", saved(t, export))
 
 	other := testbed.Holdfast{}.Serve(t, "")
-	wantExit(t, other.Run(t, "config", "import", saved(t, export+"  - {name: z, paths: [/z], profile: absent}\n")), 2, "absent")
+	other.Run(t, "config", "import", saved(t, export+"  - {name: z, paths: [/z], profile: absent}\n")).Want(t, 2, "absent")
 	if left := other.Must(t, "config", "export", "--json").Stdout; left != "{}\n" {
 		t.Errorf("a refused import left %s", left)
 	}
-	wantExit(t, other.Run(t, "config", "import", saved(t, export)), 0, "6 definitions")
+	other.Run(t, "config", "import", saved(t, export)).Want(t, 0, "6 definitions")
 	imported, _ := effective(t, other)
 	for key, want := range values {
 		if !strings.HasPrefix(key, " ") && imported[key] != want {
@@ -74,13 +74,13 @@ func TestEveryCommandWorksWithAServer(t *testing.T) {
 	do := func(command string, phrases ...string) string {
 		t.Helper()
 		result := s.admin.remotely(strings.Fields(command)...)
-		wantExit(t, result, 0, phrases...)
+		result.Want(t, 0, phrases...)
 		return result.Stdout
 	}
 	do("profiles set p atime=false", "p")
 	do("profiles", "finance", "atime")
 	do("datasets set d paths=$R/open/free profile=p", "api")
-	job := decode[api.BackupResult](t, do("backup d --json", "d@1")).Job
+	job := testbed.Decode[api.BackupResult](t, do("backup d --json", "d@1")).Job
 	trees.Write(t, s.root, map[string]string{"open/free/new\xff": "more"})
 	do("schedules set d @yearly", "@yearly")
 	do("schedules pause d", "paused")
@@ -106,8 +106,8 @@ func TestEveryCommandWorksWithAServer(t *testing.T) {
 	do("prune")
 	do("jobs --kind restore", "done")
 	do("jobs show "+job, "d@1")
-	wantExit(t, s.admin.remotely("jobs", "retry", job), 1, "done")
-	wantExit(t, s.admin.remotely("jobs", "abort", job), 1, "done")
+	s.admin.remotely("jobs", "retry", job).Want(t, 1, "done")
+	s.admin.remotely("jobs", "abort", job).Want(t, 1, "done")
 	do("status", "ledger")
 	do("config show d", "profile p")
 	do("config import "+saved(t, do("config export", "ledger")), "0 definitions")
@@ -122,9 +122,9 @@ func TestEveryCommandWorksWithAServer(t *testing.T) {
 	if offered := user.remotely("__complete", "backup", "le").Stdout; !strings.HasPrefix(offered, "leads\n:") {
 		t.Errorf("completion offered %q", offered)
 	}
-	wantExit(t, user.remotely("cat", "leads@1", "a"), 1, `"read"`)
+	user.remotely("cat", "leads@1", "a").Want(t, 1, `"read"`)
 	do("access tokens revoke " + user.token)
-	wantExit(t, user.remotely("datasets"), 1, "revoked")
+	user.remotely("datasets").Want(t, 1, "revoked")
 	do("access users delete u")
 	do("access roles delete r")
 	wantNotIn(t, "the lists", do("access users")+do("access roles")+do("datasets"), "\nu ", "\nr ", "\nd ")

@@ -1,7 +1,6 @@
 package remote
 
 import (
-	"cmp"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -82,7 +81,7 @@ func (s *site) user(name string, roles ...string) caller {
 
 func (s *site) tokenFor(name string) caller {
 	s.t.Helper()
-	return s.holding(decode[api.Token](s.t, s.admin.want(200, "POST /v1/tokens", `{"user": "`+name+`"}`)).Token)
+	return s.holding(testbed.Decode[api.Token](s.t, s.admin.want(200, "POST /v1/tokens", `{"user": "`+name+`"}`)).Token)
 }
 
 // role makes a role of permissions, separated by commas, on one profile, and returns its name.
@@ -155,21 +154,21 @@ func (c caller) want(status int, line, body string, phrases ...string) string {
 	if got.status != status {
 		c.site.t.Fatalf("%s %.200s: status %d, want %d: %s", line, body, got.status, status, got.text)
 	}
-	wantIn(c.site.t, got.text, phrases...)
+	testbed.WantIn(c.site.t, got.text, phrases...)
 	return got.text
 }
 
 // finish starts a job, and returns how it ended.
 func (c caller) finish(line, body string) api.JobDetail {
 	c.site.t.Helper()
-	id := decode[api.Job](c.site.t, c.want(200, line, body)).Job
+	id := testbed.Decode[api.Job](c.site.t, c.want(200, line, body)).Job
 	c.want(200, "GET /v1/jobs/"+id+"/updates", "")
-	return decode[api.JobDetail](c.site.t, c.want(200, "GET /v1/jobs/"+id, ""))
+	return testbed.Decode[api.JobDetail](c.site.t, c.want(200, "GET /v1/jobs/"+id, ""))
 }
 
 func (c caller) snapshot(dataset string) api.JobDetail {
 	c.site.t.Helper()
-	return decode[api.JobDetail](c.site.t, c.want(200, "POST /v1/datasets/"+dataset+"/snapshots", ""))
+	return testbed.Decode[api.JobDetail](c.site.t, c.want(200, "POST /v1/datasets/"+dataset+"/snapshots", ""))
 }
 
 // remotely runs a command with --server, as on a machine that has nothing but the token.
@@ -191,23 +190,6 @@ func saved(t *testing.T, text string) string {
 	return path
 }
 
-func wantExit(t *testing.T, result testbed.Result, status int, phrases ...string) {
-	t.Helper()
-	if result.Status != status {
-		t.Fatalf("want exit status %d: %v", status, result)
-	}
-	wantIn(t, cmp.Or(result.Stdout+result.Stderr, "no output"), phrases...)
-}
-
-func wantIn(t *testing.T, text string, phrases ...string) {
-	t.Helper()
-	for _, phrase := range phrases {
-		if !strings.Contains(text, phrase) {
-			t.Errorf("%q is missing from: %s", phrase, text)
-		}
-	}
-}
-
 func wantNotIn(t *testing.T, where, text string, phrases ...string) {
 	t.Helper()
 	for _, phrase := range phrases {
@@ -222,15 +204,4 @@ func list(items []string) string {
 	return string(text)
 }
 
-func decode[T any](t *testing.T, text string) (value T) {
-	t.Helper()
-	must(t, json.Unmarshal([]byte(text), &value))
-	return value
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testbed.Check

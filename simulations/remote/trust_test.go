@@ -33,15 +33,15 @@ func TestAWrongServerIsNeverSentACredential(t *testing.T) {
 	defer wrong.Close()
 	defer plain.Close()
 	token, password := saved(t, s.admin.token), saved(t, "long enough")
-	wantExit(t, s.Run(t, "status", "--server", wrong.URL, "--token-file", token), 1, "not the one that issued the token")
-	wantExit(t, s.Run(t, "status", "--server", wrong.URL, "--token-file", token, "--ca-file", s.certificateFile()), 1)
-	wantExit(t, s.Run(t, "status", "--server", plain.URL, "--token-file", token), 2, "https://")
-	wantExit(t, s.Run(t, "access", "login", "boss", "--server", wrong.URL, "--password-file", password), 1, "--ca-file")
+	s.Run(t, "status", "--server", wrong.URL, "--token-file", token).Want(t, 1, "not the one that issued the token")
+	s.Run(t, "status", "--server", wrong.URL, "--token-file", token, "--ca-file", s.certificateFile()).Want(t, 1)
+	s.Run(t, "status", "--server", plain.URL, "--token-file", token).Want(t, 2, "https://")
+	s.Run(t, "access", "login", "boss", "--server", wrong.URL, "--password-file", password).Want(t, 1, "--ca-file")
 
 	s.local("access", "users", "set", "boss", "--password-file", password)
 	login := s.local("access", "login", "boss", "--server", s.URL, "--password-file", password, "--ca-file", s.certificateFile())
 	s.CrashHost()
-	wantExit(t, s.holding(login).remotely("access", "whoami"), 0, "boss")
+	s.holding(login).remotely("access", "whoami").Want(t, 0, "boss")
 }
 
 // newCertificate returns the files of a certificate for the loopback address, and a "host" section that names them.
@@ -65,7 +65,7 @@ func TestAConfiguredCertificateIsServedAndCanBeRenewed(t *testing.T) {
 	s := &site{t: t, Daemon: testbed.Holdfast{}.Serve(t, section)}
 	s.local("access", "users", "set", "u", "--role", "viewer")
 	user := caller{site: s, token: s.local("access", "tokens", "create", "u")}
-	wantExit(t, user.remotely("status"), 0)
+	user.remotely("status").Want(t, 0)
 	if _, err := os.Stat(s.certificateFile()); err == nil {
 		t.Error("the host made a certificate of its own as well")
 	}
@@ -73,8 +73,8 @@ func TestAConfiguredCertificateIsServedAndCanBeRenewed(t *testing.T) {
 	renewed, section := newCertificate(t)
 	s.Configure(section)
 	s.local("config", "reload")
-	wantExit(t, user.remotely("status"), 1, "not the one that issued the token")
-	wantExit(t, user.remotely("status", "--ca-file", renewed), 0)
+	user.remotely("status").Want(t, 1, "not the one that issued the token")
+	user.remotely("status", "--ca-file", renewed).Want(t, 0)
 }
 
 // dialAs connects to a socket as another user, on a thread that ends with its goroutine.
@@ -110,7 +110,7 @@ func TestTheSocketRefusesAnotherUserWhateverItsMode(t *testing.T) {
 		answer, _ := io.ReadAll(connection)
 		return string(answer)
 	}
-	wantIn(t, ask(0), `"local":true`)
+	testbed.WantIn(t, ask(0), `"local":true`)
 	if answer := ask(testbed.Nobody); answer != "" {
 		t.Errorf("another user was answered: %s", answer)
 	}

@@ -2,7 +2,11 @@ package testbed
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
+	"io"
+	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -31,8 +35,7 @@ type Daemon struct {
 func (h Holdfast) Serve(t testing.TB, config string) *Daemon {
 	t.Helper()
 	d := h.PrepareDaemon(t, config)
-	d.Launch()
-	d.Await()
+	d.Up()
 	return d
 }
 
@@ -56,6 +59,13 @@ func (d *Daemon) Configure(config string) {
 		config = "host: {listen: \"127.0.0.1:0\"}\n" + config
 	}
 	must(d.t, os.WriteFile(d.ConfigFile, []byte(config), 0o644)) //nolint:gosec // the daemon may be another user's
+}
+
+// Up is Launch and Await.
+func (d *Daemon) Up() {
+	d.t.Helper()
+	d.Launch()
+	d.Await()
 }
 
 // Launch starts the supervisor, for the first time or after Stop, and does not wait.
@@ -103,6 +113,31 @@ func (d *Daemon) CrashHost() {
 	d.t.Helper()
 	d.SignalHost(syscall.SIGKILL)
 	d.Await()
+}
+
+// Kill is kill -9 of both processes.
+func (d *Daemon) Kill() {
+	d.t.Helper()
+	d.Supervisor.Signal(syscall.SIGSTOP) // or it would start another host
+	d.SignalHost(syscall.SIGKILL)
+	d.Supervisor.Kill()
+}
+
+// Get returns what the API answers on the socket, and fails the test unless the status is 200.
+func (d *Daemon) Get(path string) string {
+	d.t.Helper()
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", filepath.Join(d.State, "socket"))
+	}
+	client := http.Client{Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}}
+	reply, err := client.Get("http://holdfast" + path)
+	must(d.t, err)
+	defer reply.Body.Close()
+	body, err := io.ReadAll(reply.Body)
+	if must(d.t, err); reply.StatusCode != http.StatusOK {
+		d.t.Fatalf("%s: %s: %s", path, reply.Status, body)
+	}
+	return string(body)
 }
 
 // Log returns what the supervisor and its hosts have logged so far.

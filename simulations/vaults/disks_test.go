@@ -30,7 +30,7 @@ func twoDisks(t *testing.T, vault string) (s *site, a, b *testbed.Disk) {
 func TestTwoDisksTakeTurns(t *testing.T) {
 	t.Parallel()
 	s, a, b := twoDisks(t, "/holdfast")
-	s.serve()
+	s.Up()
 	s.backUp(1000)
 	s.must("vault", "eject", "v")
 	s.backUp(1000)
@@ -65,7 +65,7 @@ func TestTwoDisksTakeTurns(t *testing.T) {
 func TestDiskSwappedDuringATransfer(t *testing.T) {
 	t.Parallel()
 	s, a, b := twoDisks(t, ", bandwidth_limit: 100KiB/s")
-	s.serve()
+	s.Up()
 	s.backUp(200 << 10)
 	// The transfer has opened the first disk, and is waiting for its limit.
 	testbed.WaitFor(t, "the transfer to hold its lock", func() bool { return holdsOpen(s.HostPID, filepath.Join(a.Dir, "lock")) || s.vault().State == "current" })
@@ -97,23 +97,23 @@ func TestAbsenceRaisesTheAlarm(t *testing.T) {
 	disk, notices := filepath.Join(dir, "disk"), filepath.Join(dir, "notices")
 	s := newSite(t, "fs1", "removable: true, max_age: 1s, path: "+disk, `notify: [{command: [/bin/sh, -c, "/bin/cat >>`+notices+`"]}]`)
 	s.must("vault", "init", "v")
-	check(t, os.Rename(disk, disk+".away"))
+	must(t, os.Rename(disk, disk+".away"))
 	s.backUp(1000)
-	s.serve()
+	s.Up()
 	told := func(text string) int { all, _ := os.ReadFile(notices); return strings.Count(string(all), text) }
 	testbed.WaitFor(t, "the alarm", func() bool { return told(`"event":"failure"`) > 0 })
 	s.fails("plug in one of its disks", "status")
-	if metrics := s.metrics(); !strings.Contains(metrics, `holdfast_vault_max_age_seconds{vault="v"} 1`) || strings.Contains(metrics, `lag_seconds{vault="v"} 0`) {
+	if metrics := s.Get("/metrics"); !strings.Contains(metrics, `holdfast_vault_max_age_seconds{vault="v"} 1`) || strings.Contains(metrics, `lag_seconds{vault="v"} 0`) {
 		t.Errorf("the metrics are:\n%s", metrics)
 	}
 	s.CrashHost()
 
-	check(t, os.Rename(disk+".away", disk))
+	must(t, os.Rename(disk+".away", disk))
 	testbed.WaitFor(t, "the recovery", func() bool { return told(`"event":"recovery"`) > 0 })
 	s.must("status")
 	var ids []string
 	all, _ := os.ReadFile(notices)
-	for _, notice := range decodeAll[struct{ ID, Vault string }](t, string(all)) {
+	for _, notice := range testbed.DecodeLines[struct{ ID, Vault string }](t, string(all)) {
 		ids = append(ids, notice.Vault+" "+notice.ID)
 	}
 	if ids = slices.Compact(ids); len(ids) != 2 || !strings.HasPrefix(ids[0], "v ") {
@@ -125,7 +125,7 @@ func TestFullVaultWaitsAndGoesOnFromWhatItHas(t *testing.T) {
 	t.Parallel()
 	disk := testbed.Mount(t, testbed.Tmpfs, 40<<20)
 	filler := filepath.Join(disk.Dir, "filler")
-	check(t, os.WriteFile(filler, make([]byte, 26<<20), 0o600))
+	must(t, os.WriteFile(filler, make([]byte, 26<<20), 0o600))
 	s := newSite(t, "fs1", "min_free: 1MiB, mirror: true, path: "+filepath.Join(disk.Dir, "vault"), "")
 	s.must("vault", "init", "v")
 	s.backUp(18 << 20)
@@ -134,12 +134,12 @@ func TestFullVaultWaitsAndGoesOnFromWhatItHas(t *testing.T) {
 	s.requireListed("", "--vault", "v")
 	s.requireListed("1 2")
 
-	check(t, os.Remove(filler))
+	must(t, os.Remove(filler))
 	s.fails("waiting", "status")
 	s.sync()
 	var sent uint64
-	for _, each := range decodeAll[api.Job](t, s.must("jobs", "--kind", "vault", "--json")) {
-		sent += decodeAll[api.JobDetail](t, s.must("jobs", "show", each.Job, "--json"))[0].Vault.SentBytes
+	for _, each := range testbed.DecodeLines[api.Job](t, s.must("jobs", "--kind", "vault", "--json")) {
+		sent += testbed.DecodeLines[api.JobDetail](t, s.must("jobs", "show", each.Job, "--json"))[0].Vault.SentBytes
 	}
 	if sent < 18<<20 || sent > 19<<20 {
 		t.Errorf("%d bytes were sent for 18 MiB", sent)
@@ -166,7 +166,7 @@ func TestFixedVaultOutlastsAPowerCutAndAnAbsence(t *testing.T) {
 	s.backUp(1000)
 	requireEmpty(t, disk.Dir)
 	s.requireListed("2 3")
-	s.serve()
+	s.Up()
 	s.fails("timed out", "wait", "--timeout", "1s")
 	disk.MountAgain()
 	s.must("wait")
@@ -186,10 +186,10 @@ func TestRepairBothWays(t *testing.T) {
 
 	for name, damage := range map[string]func(in string){
 		"a tampered pack": func(in string) { flipBit(t, packsOf(t, in)[0]) },
-		"a missing pack":  func(in string) { check(t, os.Remove(packsOf(t, in)[1])) },
+		"a missing pack":  func(in string) { must(t, os.Remove(packsOf(t, in)[1])) },
 		"swapped packs": func(in string) {
 			packs := packsOf(t, in)
-			check(t, errors.Join(os.Rename(packs[0], in+"/spare"), os.Rename(packs[1], packs[0]), os.Rename(in+"/spare", packs[1])))
+			must(t, errors.Join(os.Rename(packs[0], in+"/spare"), os.Rename(packs[1], packs[0]), os.Rename(in+"/spare", packs[1])))
 		},
 		"a tampered record":      func(in string) { flipBit(t, record(in)) },
 		"a tampered format file": func(in string) { flipBit(t, in+"/format") },
@@ -210,7 +210,7 @@ func TestRepairBothWays(t *testing.T) {
 	for _, in := range []string{store, vault} {
 		for _, pack := range packsOf(t, in) {
 			if bytesIn(pack) > 200<<10 {
-				check(t, os.Remove(pack))
+				must(t, os.Remove(pack))
 			}
 		}
 	}
@@ -221,11 +221,11 @@ func TestRepairBothWays(t *testing.T) {
 func TestRecoveryFromTheOlderDisk(t *testing.T) {
 	t.Parallel()
 	disk := filepath.Join(testbed.OpenDir(t), "disk")
-	swap := func(out, in string) { check(t, errors.Join(os.Rename(disk, disk+out), os.Rename(disk+in, disk))) }
+	swap := func(out, in string) { must(t, errors.Join(os.Rename(disk, disk+out), os.Rename(disk+in, disk))) }
 	s := newSite(t, "fs1", "removable: true, keep: {last: 9}, path: "+disk, "")
 	s.must("vault", "init", "v")
 	s.backUp(1000)
-	check(t, os.Rename(disk, disk+".older"))
+	must(t, os.Rename(disk, disk+".older"))
 	s.must("vault", "init", "v")
 	s.backUp(1000)
 	s.backUp(1000)
@@ -253,8 +253,8 @@ func TestRebuiltDaemonWaitsForTheRestore(t *testing.T) {
 	held := s.burn()
 
 	s.must("recover", "--from", vault, "--key-file", s.key)
-	check(t, os.Mkdir(s.source, 0o755))
-	s.serve()
+	must(t, os.Mkdir(s.source, 0o755))
+	s.Up()
 	// The schedule of another dataset shows that slots have gone by.
 	s.must("datasets", "set", "clock", "paths="+t.TempDir())
 	testbed.WaitFor(t, "two slots", func() bool { return strings.Contains(s.must("snapshots", "clock"), "clock@2") })

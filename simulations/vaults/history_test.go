@@ -11,7 +11,7 @@ import (
 	"github.com/holdfast/holdfast/simulations/trees"
 )
 
-func move(t *testing.T, from, to string) { check(t, os.Rename(from, to)) }
+func move(t *testing.T, from, to string) { must(t, os.Rename(from, to)) }
 
 // lostWithTwoVaults returns a site that has burnt, a disk that has got to data@1, and a mirror "v" that has got to data@3.
 func lostWithTwoVaults(t *testing.T) (s *site, disk, mirror string, held trees.Tree) {
@@ -67,15 +67,15 @@ func TestRepairBringsBackWhatWasLostAndNotWhatWasForgotten(t *testing.T) {
 	s.must("recover", "--from", disk, "--key-file", s.key)
 	move(t, mirror+".away", mirror)
 	s.requireSaid("data@1, data@2, data@3", "verify", "--repair")
-	check(t, os.Mkdir(s.source, 0o755))
+	must(t, os.Mkdir(s.source, 0o755))
 	s.fails("restore it first", "backup", "data")
 
 	s.must("vault", "sync", "usb")
 	s.must("vault", "sync", "v")
 	s.must("forget", "data@1")
 	records, err := filepath.Glob(s.State + "/store/snapshots/*/3")
-	check(t, err)
-	check(t, os.Remove(records[0]))
+	must(t, err)
+	must(t, os.Remove(records[0]))
 	s.must("verify", "--repair")
 	s.requireListed("2 3")
 	s.must("restore", "data@3", "--to", s.source)
@@ -90,8 +90,8 @@ func TestStrayNumberInAVaultDoesNotReachTheStore(t *testing.T) {
 	s.must("vault", "init", "v")
 	s.backUp(1000)
 	heads, err := filepath.Glob(vault + "/datasets/*")
-	check(t, err)
-	check(t, os.WriteFile(heads[0]+"/9223372036854775807", nil, 0o600))
+	must(t, err)
+	must(t, os.WriteFile(heads[0]+"/9223372036854775807", nil, 0o600))
 	s.fails("no backup wrote", "vault", "sync", "v")
 	s.backUp(1000)
 	s.requireListed("2")

@@ -22,7 +22,7 @@ func sender(t *testing.T, to *testbed.Daemon, name, vault string) *site {
 
 func holding(t *testing.T, keeper *testbed.Daemon, name string) api.Sender {
 	t.Helper()
-	all := decodeAll[api.Sender](t, keeper.Must(t, "vault", "senders", "--json").Stdout)
+	all := testbed.DecodeLines[api.Sender](t, keeper.Must(t, "vault", "senders", "--json").Stdout)
 	for _, each := range all {
 		if each.Sender == name {
 			return each
@@ -49,8 +49,7 @@ func TestLostHostIsReplacedInItsVault(t *testing.T) {
 	s.must("backup", "data")
 	s.requireListed("2 3")
 	s.fails("cannot be reached", "status")
-	keeper.Launch()
-	keeper.Await()
+	keeper.Up()
 	s.sync()
 	s.requireCurrent("1 2 3")
 
@@ -60,7 +59,7 @@ func TestLostHostIsReplacedInItsVault(t *testing.T) {
 	flipBit(t, packsOf(t, store)[0])
 	s.fails("damaged", "verify", "--vault", "v")
 	records, err := filepath.Glob(store + "/snapshots/*/3")
-	check(t, err)
+	must(t, err)
 	flipBit(t, records[0])
 	s.must("verify", "--vault", "v", "--repair")
 
@@ -82,7 +81,7 @@ func TestVaultHostAppliesItsOwnRetention(t *testing.T) {
 	section := testbed.HostSection(t, "keeper")
 	keeper := testbed.Holdfast{}.Serve(t, section+"receive: {quota: 2MiB}")
 	s := sender(t, keeper, "fs1", ", keep: {last: 1}")
-	check(t, os.Remove(filepath.Join(s.source, "a-known-name"))) // or it would keep the first pack
+	must(t, os.Remove(filepath.Join(s.source, "a-known-name"))) // or it would keep the first pack
 	for range 3 {
 		s.backUp(400 << 10)
 	}
@@ -106,7 +105,7 @@ func TestVaultHostThatHangsHoldsUpNothing(t *testing.T) {
 	t.Parallel()
 	keeper := testbed.Holdfast{}.Serve(t, testbed.HostSection(t, "keeper"))
 	s := sender(t, keeper, "fs1", "")
-	s.serve()
+	s.Up()
 	s.backUp(1000)
 	s.must("wait")
 	keeper.SignalHost(syscall.SIGSTOP)
@@ -123,7 +122,7 @@ func TestVaultHostKilledDuringATransfer(t *testing.T) {
 	keeper := testbed.Holdfast{}.Serve(t, testbed.HostSection(t, "keeper"))
 	s := sender(t, keeper, "fs1", ", bandwidth_limit: 1KiB/s")
 	lock := filepath.Join(string(holding(t, keeper, "fs1").Path), "lock")
-	s.serve()
+	s.Up()
 	s.backUp(4 << 20)
 	testbed.WaitFor(t, "the transfer to hold its lock", func() bool { return holdsOpen(keeper.HostPID, lock) })
 	s.configure("host: keeper", "")

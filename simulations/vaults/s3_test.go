@@ -122,19 +122,19 @@ func testLostSite(t *testing.T, b *bucket) {
 
 func fillListing(t *testing.T, b *bucket, dir string, count int) {
 	address, err := s3.ParseURL(b.URL(b.prefix))
-	check(t, err)
+	must(t, err)
 	text, err := os.ReadFile(b.CredentialsFile)
-	check(t, err)
+	must(t, err)
 	credentials, err := s3.ParseCredentials(string(text))
-	check(t, err)
+	must(t, err)
 	backend, err := s3.New(address, s3.Options{Credentials: credentials})
-	check(t, err)
+	must(t, err)
 	var putting errgroup.Group
 	putting.SetLimit(8)
 	for i := range count {
 		putting.Go(func() error { return backend.Put(fmt.Sprintf("%s/-%d", dir, i), nil) })
 	}
-	check(t, putting.Wait())
+	must(t, putting.Wait())
 }
 
 func testCutAtEachStage(t *testing.T, b *bucket) {
@@ -203,7 +203,7 @@ func testBusyAndDown(t *testing.T, b *bucket) {
 			server.ServeHTTP(w, r)
 		}
 	})
-	s.serve()
+	s.Up()
 	s.backUp(100 << 10)
 	s.must("wait")
 
@@ -230,7 +230,7 @@ func testPrunesDuringATransfer(t *testing.T, b *bucket) {
 	// The next snapshot has the first one's file again, which is about to be waste in the vault.
 	s.writes = 0
 	awaitReached, goOn := b.stall(t, "snapshots", false)
-	s.serve()
+	s.Up()
 	s.backUp(100 << 10)
 	awaitReached()
 

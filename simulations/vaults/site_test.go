@@ -1,20 +1,14 @@
 package vaults
 
 import (
-	"context"
-	"encoding/json"
 	"fmt"
-	"io"
 	"io/fs"
-	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/holdfast/holdfast/host"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/simulations/testbed"
 	"github.com/holdfast/holdfast/simulations/trees"
@@ -46,11 +40,6 @@ func (s *site) configure(vault, more string) {
 		s.host, s.key, vault, s.source, more))
 }
 
-func (s *site) serve() {
-	s.Launch()
-	s.Await()
-}
-
 func (s *site) must(args ...string) string {
 	s.t.Helper()
 	return s.Must(s.t, args...).Stdout
@@ -59,9 +48,7 @@ func (s *site) must(args ...string) string {
 // fails runs a command that must exit with 1 and say something.
 func (s *site) fails(saying string, args ...string) {
 	s.t.Helper()
-	if result := s.Run(s.t, args...); result.Status != 1 || !strings.Contains(result.Stdout+result.Stderr, saying) {
-		s.t.Fatalf("want a failure that says %q, got %v", saying, result)
-	}
+	s.Run(s.t, args...).Want(s.t, 1, saying)
 }
 
 // rewrite replaces the dataset's large file with so many new bytes that do not compress.
@@ -76,35 +63,13 @@ func (s *site) backUp(size int) {
 	s.must("backup", "data")
 }
 
-func decodeAll[T any](t *testing.T, text string) (all []T) {
-	t.Helper()
-	for line := range strings.Lines(text) {
-		var value T
-		if err := json.Unmarshal([]byte(line), &value); err != nil {
-			t.Fatalf("%q: %v", line, err)
-		}
-		all = append(all, value)
-	}
-	return all
+func (s *site) vault() api.Vault {
+	return testbed.DecodeLines[api.Vault](s.t, s.must("vault", "--json"))[0]
 }
-
-func (s *site) vault() api.Vault { return decodeAll[api.Vault](s.t, s.must("vault", "--json"))[0] }
 
 func (s *site) sync() api.VaultResult {
 	s.t.Helper()
-	return decodeAll[api.VaultResult](s.t, s.must("vault", "sync", "v", "--json"))[0]
-}
-
-func (s *site) metrics() string {
-	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return host.NewSocketDialer(s.State).Dial(ctx)
-	}
-	reply, err := (&http.Client{Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}}).Get("http://holdfast/metrics")
-	check(s.t, err)
-	defer reply.Body.Close()
-	text, err := io.ReadAll(reply.Body)
-	check(s.t, err)
-	return string(text)
+	return testbed.DecodeLines[api.VaultResult](s.t, s.must("vault", "sync", "v", "--json"))[0]
 }
 
 func (s *site) awaitState(state string) {
@@ -116,7 +81,7 @@ func (s *site) awaitState(state string) {
 func (s *site) listed(flags ...string) string {
 	s.t.Helper()
 	var numbers []string
-	for _, each := range decodeAll[api.Snapshot](s.t, s.must(append([]string{"snapshots", "--json"}, flags...)...)) {
+	for _, each := range testbed.DecodeLines[api.Snapshot](s.t, s.must(append([]string{"snapshots", "--json"}, flags...)...)) {
 		numbers = append(numbers, strings.TrimPrefix(each.Snapshot, "data@"))
 	}
 	return strings.Join(numbers, " ")
@@ -143,22 +108,17 @@ func (s *site) requireCurrent(want string) {
 func (s *site) burn() trees.Tree {
 	held := trees.Describe(s.t, s.source)
 	for _, path := range []string{s.State, s.ConfigFile, s.source} {
-		check(s.t, os.RemoveAll(path))
+		must(s.t, os.RemoveAll(path))
 	}
 	return held
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testbed.Check
 
 // packsOf returns the paths of a store's packs, the largest first.
 func packsOf(t *testing.T, store string) []string {
 	packs, err := filepath.Glob(filepath.Join(store, "packs", "*"))
-	check(t, err)
+	must(t, err)
 	slices.SortFunc(packs, func(a, b string) int { return int(bytesIn(b) - bytesIn(a)) })
 	return packs
 }
@@ -177,9 +137,9 @@ func bytesIn(root string) (total int64) {
 
 func flipBit(t *testing.T, path string) {
 	data, err := os.ReadFile(path)
-	check(t, err)
+	must(t, err)
 	data[len(data)/2] ^= 1
-	check(t, os.WriteFile(path, data, 0o600))
+	must(t, os.WriteFile(path, data, 0o600))
 }
 
 func requireEmpty(t *testing.T, dir string) {
