@@ -17,12 +17,14 @@ JOBS     ?= 5000
 ROUNDS   ?= 20
 MUTANT   ?= *
 
-.PHONY: build test lint fuzz simulate soak mutants chaos bench reference demo install clean
+.PHONY: build test lint fuzz simulate soak mutants chaos bench reference demo install package documents-tool clean
 
 # Go's own stamp is left out: it fails the build where git distrusts the checkout.
 # gRPC's tracing uses templates, whose reflection would keep 8 MB of unused methods in the binary.
+GOBUILD = CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=false -tags grpcnotrace
+
 build:
-	CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=false -tags grpcnotrace -ldflags '-X main.version=$(VERSION)' -o bin/holdfast ./cmd/holdfast
+	$(GOBUILD) -ldflags '-X main.version=$(VERSION)' -o bin/holdfast ./cmd/holdfast
 
 test:
 	$(GO) test $(TESTFLAGS) ./...
@@ -67,11 +69,19 @@ reference:
 	$(GO) test -vet=off -run TestTheReferenceIsCurrent ./cmd/holdfast ./config -update
 
 demo: build
-	CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=false -o bin/holdfast-demo ./examples/demo
+	$(GOBUILD) -o bin/holdfast-demo ./examples/demo
 	@exec bin/holdfast-demo -holdfast bin/holdfast
 
-install: build
-	install -D -m 0755 bin/holdfast '$(DESTDIR)$(PREFIX)/bin/holdfast'
+install: build documents-tool
+	packaging/lay-out bin/holdfast '$(VERSION)' '$(PREFIX)' '$(DESTDIR)$(PREFIX)'
+
+# Writes a tarball and a .deb to dist/, for this machine's architecture.
+package: documents-tool
+	$(GOBUILD) -ldflags '-s -w -X main.version=$(VERSION)' -o bin/stripped/holdfast ./cmd/holdfast
+	GO='$(GO)' packaging/pack bin/stripped/holdfast '$(VERSION)' dist
+
+documents-tool:
+	$(GOBUILD) -o bin/documents ./packaging/documents
 
 clean:
-	rm -rf bin
+	rm -rf bin dist

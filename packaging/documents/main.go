@@ -1,6 +1,7 @@
-// Man makes the man pages from the two reference pages of the manual, so that they cannot differ.
+// Documents writes the man pages and the example configuration into a share directory. It makes them from the manual's two
+// reference pages and from what "holdfast init" writes, so that none can differ from its source.
 //
-//	go run ./packaging/man VERSION DIR
+//	go run ./packaging/documents VERSION DIR
 package main
 
 import (
@@ -12,6 +13,8 @@ import (
 	"strings"
 
 	"github.com/cpuguy83/go-md2man/v2/md2man"
+
+	"github.com/holdfast/holdfast/config"
 )
 
 // A page is Markdown, with headings from the second level down.
@@ -21,11 +24,11 @@ type page struct {
 
 func main() {
 	if len(os.Args) != 3 {
-		fmt.Fprintln(os.Stderr, "usage: go run ./packaging/man VERSION DIR")
+		fmt.Fprintln(os.Stderr, "usage: go run ./packaging/documents VERSION DIR")
 		os.Exit(2)
 	}
 	if err := run(os.Args[1], os.Args[2]); err != nil {
-		fmt.Fprintln(os.Stderr, "man:", err)
+		fmt.Fprintln(os.Stderr, "documents:", err)
 		os.Exit(1)
 	}
 }
@@ -38,15 +41,18 @@ func run(version, dir string) error {
 	}
 	pages := append(commandPages(string(commands)), page{"holdfast.yaml", "5", "the settings of Holdfast", described(string(settings))})
 	for _, p := range pages {
-		file := filepath.Join(dir, "man"+p.section, p.name+"."+p.section)
-		if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
-			return err
-		}
-		if err := os.WriteFile(file, p.roff(version), 0o644); err != nil {
+		if err := write(filepath.Join(dir, "man", "man"+p.section, p.name+"."+p.section), p.roff(version)); err != nil {
 			return err
 		}
 	}
-	return nil
+	return write(filepath.Join(dir, "doc/holdfast/examples/holdfast.yaml"), config.Starter{}.Text())
+}
+
+func write(file string, text []byte) error {
+	if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(file, text, 0o644)
 }
 
 var (
