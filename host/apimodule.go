@@ -18,6 +18,7 @@ import (
 	"github.com/holdfast/holdfast/actors/module"
 	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/host/certificate"
+	"github.com/holdfast/holdfast/host/console"
 	"github.com/holdfast/holdfast/host/server"
 )
 
@@ -122,6 +123,9 @@ func (m *apiModule) Start(context.Context) error {
 	if m.options.Purpose == Serve {
 		settings := m.options.Config
 		m.options.Log.Info("running", "version", m.options.Version, "url", m.url, "state", settings.State, "store", settings.Store)
+	}
+	if m.remote != nil {
+		m.options.Log.Info("the console is open", "url", console.Address(m.url))
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/holdfast/holdfast/host"
 	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/console"
 	"github.com/holdfast/holdfast/host/client"
 )
 
@@ -59,8 +60,11 @@ func statusText(status api.Status) string {
 			modules = append(modules, module.Module+" ("+module.Phase+")")
 		}
 		lines = []string{
-			strings.TrimSpace(fmt.Sprintf("daemon   running: version %s, pid %d  %s", status.Version, status.PID, status.URL)),
+			fmt.Sprintf("daemon   running: version %s, pid %d", status.Version, status.PID),
 			"modules  " + strings.Join(modules, ", "),
+		}
+		if status.URL != "" {
+			lines = append(lines, "console  "+console.Address(status.URL))
 		}
 	}
 	q := status.Queue

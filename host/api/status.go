@@ -42,6 +42,7 @@ type Attention struct {
 	Kind     string `json:"kind" enum:"daemon,config,store,failed,unreadable,held,stuck,overdue,index,vault,recovery,eventstore,replica,host,failover,policy"`
 	Dataset  string `json:"dataset,omitempty"`
 	Snapshot string `json:"snapshot,omitempty"`
+	Vault    string `json:"vault,omitempty"`
 	Job      string `json:"job,omitempty"`
 	Text     string `json:"text" doc:"What is wrong, and what to do."`
 }

@@ -18,10 +18,16 @@ import (
 	"sync"
 )
 
-// Path is where the console is, below the API's URL.
-const Path = "/console/"
+const (
+	pagePath   = "/console/"
+	assetsPath = pagePath + "assets/"
+)
 
-const assetsPath = Path + "assets/"
+// Address returns what to open in a browser, for the URL that the API listens on.
+func Address(api string) string {
+	// Browsers refuse the address that stands for every interface.
+	return strings.NewReplacer("//[::]:", "//localhost:", "//0.0.0.0:", "//localhost:").Replace(api) + pagePath
+}
 
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
@@ -78,8 +84,8 @@ var load = sync.OnceValues(func() (*site, error) {
 
 // Mount adds the console to the API's routes.
 func Mount(mux *http.ServeMux) {
-	mux.Handle("GET /{$}", http.RedirectHandler(Path, http.StatusFound))
-	mux.HandleFunc("GET "+Path, serve)
+	mux.Handle("GET /{$}", http.RedirectHandler(pagePath, http.StatusFound))
+	mux.HandleFunc("GET "+pagePath, serve)
 }
 
 func serve(reply http.ResponseWriter, request *http.Request) {

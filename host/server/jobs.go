@@ -25,14 +25,22 @@ type jobQuery struct {
 	Paging
 }
 
-func (s *Server) listJobs(ctx context.Context, in *jobQuery) (page api.Page[api.Job], err error) {
-	filter := projections.Filter{Statuses: api.Convert[projections.Status](in.Statuses), Kind: in.Kind, Dataset: in.Dataset}
+func (s *Server) filterOf(ctx context.Context, in *jobQuery) (filter projections.Filter, err error) {
+	filter = projections.Filter{Statuses: api.Convert[projections.Status](in.Statuses), Kind: in.Kind, Dataset: in.Dataset}
 	if in.After != "" {
 		if filter.After, err = strconv.ParseUint(in.After, 10, 64); err != nil {
-			return page, notAPage(in.After)
+			return filter, notAPage(in.After)
 		}
 	}
-	if err := s.allow(ctx, access.View, in.Dataset); err != nil && in.Dataset != "" {
+	if in.Dataset != "" {
+		err = s.allow(ctx, access.View, in.Dataset)
+	}
+	return filter, err
+}
+
+func (s *Server) listJobs(ctx context.Context, in *jobQuery) (page api.Page[api.Job], err error) {
+	filter, err := s.filterOf(ctx, in)
+	if err != nil {
 		return page, err
 	}
 	// Pages are filled with what the caller may see, so that their lengths tell nothing of the rest.
@@ -110,10 +118,7 @@ func (s *Server) followJob(ctx context.Context, in *jobPath, out lines[api.JobUp
 		return err
 	}
 	final, err := s.Engine.Watch(ctx, found.ID, func(update queue.Update) error {
-		line := api.JobUpdate{Job: describeJob(update.Job), Progress: api.Progress{
-			Entries: uint64(update.Progress.Files), EntriesTotal: uint64(update.Progress.FilesTotal),
-			Bytes: uint64(update.Progress.Bytes), BytesTotal: uint64(update.Progress.BytesTotal),
-		}}
+		line := api.JobUpdate{Job: describeJob(update.Job), Progress: describeProgress(update.Progress)}
 		if update.Message != nil {
 			line.Message = new(describeMessage(*update.Message))
 		}

@@ -39,7 +39,7 @@ func (s *Server) destination(request *http.Request, caller access.Principal, nam
 	}
 	satellites := s.Topology.View().Peers(topology.Satellite)
 	// A list of jobs is that of one host, whatever its filter, and an agent's session names a dataset of its caller's.
-	if len(satellites) == 0 || request.URL.Path == "/v1/jobs" || request.PathValue("session") != "" {
+	if len(satellites) == 0 || request.URL.Path == "/v1/jobs" || request.URL.Path == "/v1/board" || request.PathValue("session") != "" {
 		return peer.Peer{}, nil
 	}
 	dataset, job := subjectOfRequest(request)

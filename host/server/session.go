@@ -12,7 +12,6 @@ import (
 
 	"github.com/holdfast/holdfast/host/access"
 	"github.com/holdfast/holdfast/host/api"
-	"github.com/holdfast/holdfast/host/console"
 )
 
 // A browser holds an ordinary token, split into two halves that are each random on their own: a cookie, and a key in the
@@ -79,13 +78,6 @@ func (b *Browser) setCookie(value string, maxAgeSeconds int) {
 type sessionRequest struct {
 	Browser
 	Body api.SessionRequest
-}
-
-// consoleRoutes are the console's files, and the routes that were made for it.
-func (s *Server) consoleRoutes(r router, mux *http.ServeMux) {
-	console.Mount(mux)
-	answer(r, route{accessGroup, "POST /v1/session", "Sign a browser in", anybody}, s.beginSession)
-	answer(r, route{accessGroup, "DELETE /v1/session", "Sign a browser out", anyUser}, s.endSession)
 }
 
 // beginSession makes no new token for one that it is given, so the session ends when that does.

@@ -70,8 +70,12 @@ func (s *Server) showStatus(ctx context.Context, _ *none) (api.Status, error) {
 	if err != nil {
 		return api.Status{}, err
 	}
-	process, found := s.Process.Describe(), s.survey(ctx, "")
-	status := api.Status{
+	return s.assess(ctx, overview, s.survey(ctx, ""))
+}
+
+func (s *Server) assess(ctx context.Context, overview projections.Overview, found survey) (status api.Status, err error) {
+	process := s.Process.Describe()
+	status = api.Status{
 		Daemon: process.Daemon, Version: process.Version, URL: process.URL,
 		Modules: []api.Module{}, Datasets: found.described(), Queue: s.describeQueue(overview),
 	}

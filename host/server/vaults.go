@@ -169,7 +169,7 @@ func (a *attention) ofVaults(ctx context.Context) (vaults []api.Vault, err error
 	}
 	standings, err := a.standings(ctx)
 	for _, standing := range standings {
-		item := api.Attention{Kind: "vault", Job: standing.Update.ID}
+		item := api.Attention{Kind: "vault", Vault: standing.Name, Job: standing.Update.ID}
 		if trouble := standing.Trouble(); trouble != "" {
 			a.add(item, "%s", trouble)
 		} else if standing.Update.Status == projections.Waiting && !standing.IsAway() {

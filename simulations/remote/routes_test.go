@@ -39,6 +39,9 @@ var routes = []row{
 	{"GET /v1/jobs", "", statuses{401, 200, 200, 200, 200, 200}},
 	{"GET /v1/jobs?dataset=ledger", "", statuses{401, 200, 200, 200, 200, 403}},
 	{"GET /v1/jobs/{job}", "", statuses{401, 200, 200, 200, 200, 404}},
+	{"GET /v1/overview", "", statuses{401, 200, 200, 200, 200, 200}},
+	{"GET /v1/board?dataset=ledger", "", statuses{401, 200, 200, 200, 200, 403}},
+	{"GET /v1/jobs/{job}/timeline", "", statuses{401, 200, 200, 200, 200, 404}},
 	{"GET /v1/jobs/{job}/updates", "", statuses{401, 200, 200, 200, 200, 404}},
 	// To the other profile the job is unknown, which the reply lists as refused.
 	{"POST /v1/jobs/retry", `{"jobs": ["{job}"]}`, statuses{401, 403, 200, 200, 200, 200}},
@@ -153,6 +156,8 @@ var routes = []row{
 	{"POST /v1/tokens", `{"user": "boss"}`, statuses{401, 403, 403, 200, 403, 403}},
 	{"DELETE /v1/tokens/{token}", "", statuses{401, 403, 403, 200, 403, 403}},
 	{"POST /v1/login", `{"user": "boss", "password": "long enough"}`, statuses{200, 200, 200, 200, 200, 200}},
+	{"POST /v1/session", `{"token": "none"}`, statuses{401, 401, 401, 401, 401, 401}},
+	{"DELETE /v1/session", "", statuses{401, 200, 200, 200, 200, 200}},
 	// Last, since it ends each caller's token.
 	{"DELETE /v1/login", "", statuses{401, 200, 200, 200, 200, 200}},
 }
