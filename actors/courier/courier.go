@@ -112,9 +112,8 @@ func (c *Courier) handOver(ctx context.Context, run *job.Run, data *sending) err
 	if err != nil {
 		return c.wait(run, err)
 	}
-	patience, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer c.runtime.Clock.AfterFunc(sendTimeout, func() { cancel(errNoAnswer) })()
+	patience, cancel := c.runtime.WithTimeout(ctx, sendTimeout, errNoAnswer)
+	defer cancel()
 	journal := c.runtime.Journal
 	if err := c.transport.Hand(patience, to, Envelope{data.Parcel, run.JobID, journal.ID().String(), journal.Head()}); err != nil {
 		return c.wait(run, err)

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -33,14 +32,6 @@ type Environment struct {
 	Log *slog.Logger
 }
 
-// A Clock tells the time and sets timers.
-type Clock interface {
-	Now() time.Time
-	// AfterFunc runs task as a task of its own after delay, unless stop is
-	// called first.
-	AfterFunc(delay time.Duration, task func()) (stop func() bool)
-}
-
 // An RWLocker behaves like a sync.RWMutex.
 type RWLocker interface {
 	sync.Locker
@@ -55,14 +46,6 @@ func await(ctx context.Context, ready <-chan struct{}) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-}
-
-type systemClock struct{}
-
-func (systemClock) Now() time.Time { return time.Now() }
-
-func (systemClock) AfterFunc(delay time.Duration, task func()) func() bool {
-	return time.AfterFunc(delay, task).Stop
 }
 
 // A Runtime is what all the entities of one host share. It runs nothing by
@@ -98,19 +81,6 @@ func NewRuntime(journal *events.Journal, environment Environment) *Runtime {
 // Reload has every entity in memory load its state again before its next message.
 // It is for after a change to the journal other than an append.
 func (r *Runtime) Reload() { r.reloads.Add(1) }
-
-// After returns a channel that is closed after delay, unless stop is called first.
-func (r *Runtime) After(delay time.Duration) (elapsed <-chan struct{}, stop func() bool) {
-	channel := make(chan struct{})
-	return channel, r.Clock.AfterFunc(delay, func() { close(channel) })
-}
-
-// UntilBeat returns how long it is to the next multiple of a period. Work that recurs on the beat wakes an idle host once
-// for all of it.
-func (r *Runtime) UntilBeat(period time.Duration) time.Duration {
-	now := r.Clock.Now()
-	return now.Truncate(period).Add(period).Sub(now)
-}
 
 // dispatcher runs protoactor's mailboxes as tasks of the environment.
 type dispatcher func(task func())

@@ -144,9 +144,8 @@ type probe struct {
 func (l *lookout) probeHost(host string) {
 	l.wake(condition{kind: forHost, host: host})
 	l.wakeFirst(condition{kind: forTurn, host: host}, l.freeTurns(host)) // the job that was woken for one may have been aborted
-	ctx, cancel := context.WithCancel(l.running)
+	ctx, cancel := l.Runtime.WithTimeout(l.running, answerPatience, nil)
 	defer cancel()
-	defer l.Runtime.Clock.AfterFunc(answerPatience, cancel)()
 	for _, base := range l.due(host, forBase, false) {
 		operation := OpInspect
 		if base.order.To.Base == "" {

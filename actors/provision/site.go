@@ -136,9 +136,8 @@ func (e *hostError) Unwrap() error { return e.error }
 
 // ping finds out whether a host answers, and tells its link.
 func (s *Service) ping(ctx context.Context, host string) (answers bool) {
-	patience, cancel := context.WithCancel(ctx)
+	patience, cancel := s.Runtime.WithTimeout(ctx, answerPatience, nil)
 	defer cancel()
-	defer s.Runtime.Clock.AfterFunc(answerPatience, cancel)()
 	_, err := s.Site(host).Do(patience, Request{Operation: OpPing})
 	s.links.mu.Lock()
 	defer s.links.mu.Unlock()

@@ -110,9 +110,8 @@ func (t *Topology) owes(neighbour Peer, c *contact) bool {
 
 // rest waits for a while. If there is a condition, it ends early when the contact is woken and that holds.
 func (t *Topology) rest(ctx context.Context, c *contact, length time.Duration, enough func() bool) {
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := t.Runtime.WithTimeout(ctx, length, nil)
 	defer cancel()
-	defer t.Runtime.Clock.AfterFunc(length, cancel)()
 	for {
 		t.mu.Lock()
 		woken := c.woken
@@ -135,9 +134,8 @@ func (t *Topology) exchange(ctx context.Context, neighbour Peer, fresh bool) err
 	if ours.Fresh = fresh; fresh {
 		timeout = catchUpTimeout
 	}
-	patience, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer t.Runtime.Clock.AfterFunc(timeout, func() { cancel(fmt.Errorf("no answer within %v", timeout)) })()
+	patience, cancel := t.Runtime.WithTimeout(ctx, timeout, fmt.Errorf("no answer within %v", timeout))
+	defer cancel()
 	theirs, err := t.Transport.Exchange(patience, neighbour, ours)
 	if err == nil {
 		err = t.take(ctx, neighbour.Key, theirs)

@@ -79,9 +79,7 @@ func (b *Bridge) run(ctx context.Context) {
 }
 
 func (b *Bridge) wait(ctx context.Context, delay time.Duration, sooner <-chan struct{}) {
-	ctx, elapse := context.WithCancel(ctx)
+	ctx, elapse := b.runtime.WithTimeout(ctx, delay, nil)
 	defer elapse()
-	stop := b.runtime.Clock.AfterFunc(delay, elapse)
-	defer stop()
 	_ = b.runtime.Await(ctx, sooner) // whichever comes first, the wait is over
 }

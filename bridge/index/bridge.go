@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/holdfast/holdfast/actors/entity"
 	"github.com/holdfast/holdfast/actors/job"
@@ -181,10 +180,4 @@ func (b *Bridge) Probe(ctx context.Context, feed Feed) error {
 	defer server.Close()
 	_, err = server.Identify(ctx, feed.Index.IndexName)
 	return err
-}
-
-func (b *Bridge) sleep(ctx context.Context, length time.Duration) error {
-	elapsed, stop := b.runtime.After(length)
-	defer stop()
-	return b.runtime.Await(ctx, elapsed)
 }

@@ -119,7 +119,7 @@ func (p *pump) dispatch() {
 }
 
 func (p *pump) work() {
-	retrying := elastic.Retrying{Times: *p.Index.Retries, Sleep: p.sleep}
+	retrying := elastic.Retrying{Times: *p.Index.Retries, Sleep: p.runtime.Sleep}
 	for b := p.nextUnsent(); b != nil; b = p.nextUnsent() {
 		b.err = p.server.Send(p.ctx, p.Index.IndexName, &b.Batch, retrying, &b.outcome)
 		close(b.sent)
@@ -142,10 +142,8 @@ func (p *pump) nextUnsent() (b *batch) {
 func (p *pump) await(b *batch) error {
 	regardless := context.WithoutCancel(p.ctx) // the worker has the batch until it notices
 	if !b.isSent() && p.objects.reader != nil {
-		holding, expire := context.WithCancel(regardless)
+		holding, expire := p.runtime.WithTimeout(regardless, p.objects.holdLeft(), nil)
 		defer expire()
-		stop := p.runtime.Clock.AfterFunc(p.objects.holdLeft(), expire)
-		defer stop()
 		if p.runtime.Await(holding, b.sent) != nil {
 			p.objects.letGo()
 		}

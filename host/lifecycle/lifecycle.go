@@ -197,12 +197,6 @@ func (g *Group) send(ctx context.Context, m module.Module, phase events.Phase, c
 	return nil
 }
 
-// withTimeout is context.WithTimeout on the runtime's clock.
 func (g *Group) withTimeout(parent context.Context) (context.Context, func()) {
-	ctx, cancel := context.WithCancelCause(parent)
-	stop := g.runtime.Clock.AfterFunc(g.timeout, func() { cancel(context.DeadlineExceeded) })
-	return ctx, func() {
-		stop()
-		cancel(nil)
-	}
+	return g.runtime.WithTimeout(parent, g.timeout, context.DeadlineExceeded)
 }

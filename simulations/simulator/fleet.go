@@ -11,7 +11,6 @@ import (
 	"github.com/holdfast/holdfast/actors/failover"
 	"github.com/holdfast/holdfast/actors/topology"
 	"github.com/holdfast/holdfast/events"
-	"github.com/holdfast/holdfast/projections"
 )
 
 // A fleet is two systems, each a server and a satellite, beside the simulated host. They run the real topology, courier
@@ -196,7 +195,7 @@ func (f *fleet) owed() string {
 			}
 		}
 		overview, _ := life.engine.Overview() // only a stopped engine has none
-		if counts := overview.Counts; counts[projections.Queued]+counts[projections.Running]+counts[projections.Waiting] > 0 || view.Standing().Doubtful {
+		if overview.Unfinished() > 0 || view.Standing().Doubtful {
 			return m.name + " has jobs left, or doubts its epoch"
 		}
 		if end, _ := view.ReplicaOn(m.key, m.dataset); end.Progress.Whole != m.whole {
