@@ -53,7 +53,7 @@ func TestTheManualsQueriesGiveTheRightAnswers(t *testing.T) {
 		"Growth":            "files=341",
 		"Where a file went": "projects/plan.pdf",
 	}
-	manual, err := os.ReadFile("../../docs/index.md")
+	manual, err := os.ReadFile("../../docs/search.md")
 	must(t, err)
 	queries := documentedQuery.FindAllStringSubmatch(string(manual), -1)
 	wantEqual(t, "queries in the manual", len(queries), len(want))
