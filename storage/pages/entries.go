@@ -21,7 +21,7 @@ func (b *batch) add(outcome *Outcome) error {
 		outcome.Status, outcome.Err = Skipped, cmp.Or(err, change.Err)
 		return nil
 	case change.Kind == Postponed:
-		b.deferTo(outcome, Scope{Path: change.Path})
+		b.deferTo(outcome, Scope{Path: change.Path, Deep: true})
 		return nil
 	case change.Path == "" || change.Type == tree.Directory && change.Kind != Removed && change.Kind != Renamed:
 		own, err := b.directory(change.Path)

@@ -42,11 +42,10 @@ func isCopiedRatherThanUpdated(entry *tree.Entry) bool {
 	return entry.Size <= wholeMax || isLinked(entry)
 }
 
-func isDeep(change *Change) bool { return change.Type == tree.Directory || change.OverDirectory }
-
+// compareBoth always looks below the former name. A directory may stand there now, which the comparison has left for later.
 func (b *batch) compareBoth(change *Change) {
-	b.again(Scope{Path: change.From, Deep: isDeep(change)})
-	b.again(Scope{Path: change.Path, Deep: isDeep(change)})
+	b.again(Scope{Path: change.From, Deep: true})
+	b.again(Scope{Path: change.Path, Deep: change.Type == tree.Directory || change.OverDirectory})
 }
 
 // isCurrentUnder says whether the standby has, under a former name, the file that is at a path. The rename has moved its

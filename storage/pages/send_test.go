@@ -275,3 +275,16 @@ func TestTreesDeeperThanAPathCanBe(t *testing.T) {
 	must(t, dir.RemoveAll(deep[:61]))
 	r.mirror()
 }
+
+func TestADirectoryInPlaceOfARenamedFileIsSentWholeThoughPartOfItGoesFirst(t *testing.T) {
+	r := newRig(t).start()
+	r.write("name", []byte("a file"))
+	r.mirror()
+	r.move("name", "elsewhere")
+	r.write("name/first", []byte("1"))
+	r.write("name/second", []byte("2"))
+	renamed, err := r.lane.Send(t.Context(), r.source, r.compare(everything...), nil)
+	must(t, err)
+	r.try(pages.Scope{Path: "name/first"})
+	r.mirror(renamed.Again...)
+}
