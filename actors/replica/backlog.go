@@ -1,7 +1,9 @@
 package replica
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -22,6 +24,8 @@ type scans struct {
 	trusting bool
 	// leftOver says that a transfer has left something for another pass.
 	leftOver bool
+	// cutShort says that the first copy has made way for a scan, which goes on with it.
+	cutShort bool
 	// scanned is when the last complete comparison began.
 	scanned moment
 
@@ -47,7 +51,12 @@ type pass struct {
 	// opening is the session's first, which is expected to find what the watcher did not see.
 	opening     bool
 	scanStandby bool
+	// yields is for a first copy, which gives way once to a scan of both sides. That would otherwise follow it and look at
+	// every file again, and so looks again only at those that have been sent.
+	yields bool
 }
+
+var errYielded = errors.New("the pass has given way")
 
 // workBacklog scans, and hands what it finds to the other workers.
 func (n *session) workBacklog(ctx context.Context, l *lane) error {
@@ -129,7 +138,8 @@ func (n *session) runPass(ctx context.Context, p pass) error {
 	var found survey
 	n.update(func() {
 		p.since, taken = earlier(p.since, p.began), n.claim(moment{}, 0)
-		found.partial = n.files == 0 && p.opening // a first copy has nothing to lose
+		found.partial = n.files == 0 && p.opening || n.cutShort // a first copy has nothing to lose
+		p.yields, n.cutShort = found.partial && !p.scanStandby, false
 	})
 	if !found.partial {
 		if err := n.survey(ctx, p, &found); err != nil {
@@ -142,7 +152,14 @@ func (n *session) runPass(ctx context.Context, p pass) error {
 		if err := n.judge(ctx, found.displaced, false); err != nil {
 			return err
 		}
-		if err := n.dispatch(ctx, p, found, taken); err != nil {
+		if err := n.dispatch(ctx, p, found, taken); errors.Is(err, errYielded) {
+			n.update(func() {
+				n.backlog.add(p.since, wholeTree)
+				n.cutShort = true
+				n.settle(taken)
+			})
+			return nil
+		} else if err != nil {
 			return err
 		}
 	}
@@ -190,7 +207,9 @@ func (n *session) survey(ctx context.Context, p pass, found *survey) error {
 		}
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		found.displaced += n.displaces(change)
+		if found.displaced += n.displaces(change); p.whole && (change.Kind == pages.Removed || change.Kind == pages.Postponed) {
+			n.moves.missed++
+		}
 		return nil
 	})
 	if found.partial = found.count > surveyChangesMax; p.whole && !p.opening && !n.plan.FromSnapshots {
@@ -217,6 +236,12 @@ func (n *session) suspect(changes []pages.Change) {
 func (n *session) dispatch(ctx context.Context, p pass, found survey, left *claim) (err error) {
 	next := &batch{since: p.since, watched: !p.whole}
 	flush := func() error {
+		n.mu.Lock()
+		yield := p.yields && n.standbyDue && next.full()
+		n.mu.Unlock()
+		if yield {
+			return errYielded
+		}
 		full := next
 		next = &batch{since: p.since, watched: !p.whole}
 		return n.queueBatch(ctx, full, left)
@@ -242,8 +267,8 @@ func (n *session) dispatch(ctx context.Context, p pass, found survey, left *clai
 	if err == nil {
 		err = flush()
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, errYielded) {
 		return err
 	}
-	return n.await(ctx, func() bool { return n.batchesOwed == 0 })
+	return cmp.Or(n.await(ctx, func() bool { return n.batchesOwed == 0 }), err)
 }

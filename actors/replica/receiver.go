@@ -81,6 +81,7 @@ func (r *receiver) openTarget(adopt bool) (err error) {
 	options := standby.Options{
 		Path: r.replica.Path, State: r.service.stateDir(name, "held"), Scratch: space.Scratch(), Dataset: name, Adopt: adopt,
 		Skip: space.Own(store), MinFree: store.MinFree, Workers: space.Workers, IndexDisk: r.service.options.IndexDisk,
+		Now: r.runtime.Clock.Now,
 	}
 	if rejoined.SettingAside && rejoined.Path == r.replica.Path {
 		if r.sent == nil {

@@ -46,6 +46,7 @@ type sender struct {
 	handedOver moment
 	claims     map[*claim]struct{}
 
+	moves moves
 	// standbyDue says that the standby is to scan its copy.
 	standbyDue bool
 	// files is how many the standby has.
@@ -161,7 +162,8 @@ func (s *Service) openIndex(plan Plan, acceptVolume bool) (*pages.Sender, error)
 	}
 	return pages.OpenSender(pages.Options{
 		State: s.stateDir(plan.Dataset, "sent"), Scratch: s.options.Workspace.Scratch(), Excludes: plan.Source.Excludes,
-		Compression: compression, BytesPerSecond: uint64(plan.Replication.Limit), Workers: s.options.Workspace.Workers,
+		Compression: compression, OnlyIfSlow: plan.Replication.Compress == nil && plan.Replication.Limit == 0,
+		BytesPerSecond: uint64(plan.Replication.Limit), Workers: s.options.Workspace.Workers,
 		Now: s.runtime.Clock.Now, Sleep: s.sleep, IndexDisk: s.options.IndexDisk, AcceptVolume: acceptVolume,
 	})
 }

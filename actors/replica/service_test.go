@@ -70,7 +70,7 @@ func (h *testHost) must(err error) {
 }
 
 // startHost starts a standby if it is given no receiver.
-func startHost(t *testing.T, receiver *testHost, startWatcher func(watch.Options) (Watcher, error)) *testHost {
+func startHost(t *testing.T, receiver *testHost, startWatcher func(watch.Options) (Watcher, error), adjust ...func(*Options)) *testHost {
 	h, state := &testHost{T: t, dir: t.TempDir(), standby: receiver == nil}, t.TempDir()
 	h.receiver.Store(receiver)
 	h.refusal.Store(new(error))
@@ -78,10 +78,14 @@ func startHost(t *testing.T, receiver *testHost, startWatcher func(watch.Options
 	h.must(err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	h.must(err)
-	h.address, h.Service = listener.Addr().String(), New(Options{
+	options := Options{
 		Runtime: entity.NewRuntime(journal, entity.Environment{}), Workspace: &workspace.Workspace{Workers: 2},
 		Settings: h, Peers: h, State: state, Watch: startWatcher,
-	})
+	}
+	for _, change := range adjust {
+		change(&options)
+	}
+	h.address, h.Service = listener.Addr().String(), New(options)
 	var serving sync.WaitGroup
 	serving.Go(func() {
 		for connection, err := listener.Accept(); err == nil; connection, err = listener.Accept() {

@@ -194,9 +194,13 @@ func (n *session) digest(result pages.Result, since moment, watched bool) {
 	}
 	n.leftOver = n.leftOver || len(result.Again) > 0 || n.retries.any()
 	for _, scope := range result.Again {
-		if mark := (watch.Mark{Path: scope.Path, Deep: scope.Deep}); crowded {
+		switch mark := (watch.Mark{Path: scope.Path, Deep: scope.Deep}); {
+		case crowded && !watched && n.batchesOwed > 0 && !n.plan.FromSnapshots:
+			// A directory that two batches share would be found again with all that the scan has yet to send of it.
+			n.backlog.add(since, mark)
+		case crowded:
 			n.hold(since, mark)
-		} else {
+		default:
 			n.fresh.add(since, mark)
 		}
 	}
@@ -212,6 +216,9 @@ func (n *session) count(outcome pages.Outcome, watched bool) {
 		n.files = n.files - min(n.files, change.Files) + 1 // until its former name is removed
 	case change.Kind == pages.Removed || change.Kind == pages.Renamed:
 		n.files -= min(n.files, change.Files)
+	}
+	if outcome.Change.Kind == pages.Renamed && outcome.Change.Type == tree.Directory {
+		n.moves.directories++
 	}
 	if outcome.Err != nil && !n.warned {
 		n.warned = true

@@ -101,7 +101,9 @@ func (s *sender) unwatched() error {
 func (s *sender) report(path string, kind watch.Kind, lastRoot bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.reports++
+	if s.reports++; kind != watch.Altered {
+		s.moves.reported++
+	}
 	now, idle := s.now(), !s.fresh.any()
 	switch {
 	case kind == watch.Tree && (path == "" || len(s.plan.Source.Paths) > 1 && !strings.Contains(path, "/")):

@@ -5,19 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"log"
 	"net"
-	"os"
 	"os/exec"
-	"path/filepath"
-	"runtime"
-	"strings"
-	"syscall"
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/holdfast/holdfast/simulations/relay"
 )
@@ -69,43 +62,15 @@ func (b *bench) copyRow(ctx context.Context) ([]line, error) {
 	if err != nil {
 		return nil, err
 	}
-	bare, err := b.timeCopy(ctx, source, func(*mirror) error { return nil }, (*mirror).bareCopy)
-	plain, errPlain := b.replicate(ctx, source, pairOptions{uncompressed: true})
+	bare, err := b.timeCopy(ctx, source, func(*mirror) error { return nil }, func(m *mirror) (sample, error) { return bareLoop(m.source, m.target) })
+	packed, errPacked := b.replicate(ctx, source, pairOptions{replication: "compress: true"})
 	// One of the two targets is enough. rsync neither compresses nor encrypts.
 	work := "first copy, " + label + ", synced"
 	return []line{
 		faster(work, ours.elapsed, "rsync", theirs.elapsed, 2),
 		faster("or else, the same", ours.elapsed, "bare loop", bare.elapsed, 0.8),
-		faster(work+", with compress: false", plain.elapsed, "rsync", theirs.elapsed, 2),
-	}, errors.Join(err, errPlain)
-}
-
-// bareCopy writes the files in parallel, with no network, no metadata and no care for a crash, and syncs at the end.
-func (m *mirror) bareCopy() (sample, error) {
-	syscall.Sync()
-	began := time.Now()
-	var workers errgroup.Group
-	workers.SetLimit(4 * runtime.NumCPU())
-	err := filepath.WalkDir(m.source, func(path string, entry fs.DirEntry, err error) error {
-		to := m.target + strings.TrimPrefix(path, m.source)
-		switch {
-		case err != nil:
-			return err
-		case entry.IsDir():
-			return os.MkdirAll(to, 0o755)
-		case entry.Type() == fs.ModeSymlink:
-			target, err := os.Readlink(path)
-			return errors.Join(err, os.Symlink(target, to))
-		}
-		workers.Go(func() error {
-			data, err := os.ReadFile(path)
-			return errors.Join(err, os.WriteFile(to, data, 0o644))
-		})
-		return nil
-	})
-	err = errors.Join(err, workers.Wait())
-	syscall.Sync()
-	return sample{elapsed: time.Since(began)}, err
+		faster(work+", with compress: true", packed.elapsed, "rsync", theirs.elapsed, 2),
+	}, errors.Join(err, errPacked)
 }
 
 // inStepRow takes the most memory that either side has, supervisor included, while it is idle after the first copy.

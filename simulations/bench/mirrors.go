@@ -129,9 +129,10 @@ func (m *mirror) startSite(ctx context.Context, s *site) (err error) {
 
 // pairOptions vary a pair of daemons.
 type pairOptions struct {
-	relayed      bool
-	roundTrip    time.Duration
-	uncompressed bool
+	relayed   bool
+	roundTrip time.Duration
+	// replication has the keys of the dataset's section of that name.
+	replication string
 	// writer gives the primary the module in writer.go.
 	writer bool
 }
@@ -146,8 +147,8 @@ func (m *mirror) pair(ctx context.Context, program string, options pairOptions) 
 	}
 	m.primary, m.standby = &site{daemon: daemon{program: program, dir: m.dir + "/primary"}}, &site{daemon: daemon{program: program, dir: m.dir + "/standby"}}
 	for s, text := range map[*site]string{
-		m.primary: fmt.Sprintf("host: {name: primary, listen: %q}\ndatasets: [{name: d, paths: [%q], replicate: true, replication: {compress: %t}}]\n",
-			first, m.source, !options.uncompressed),
+		m.primary: fmt.Sprintf("host: {name: primary, listen: %q}\ndatasets: [{name: d, paths: [%q], replicate: true, replication: {%s}}]\n",
+			first, m.source, options.replication),
 		m.standby: fmt.Sprintf("host: {name: standby, listen: %q, advertise: %q}\nreplicas: [{dataset: d, path: %q}]\n", second, advertised, m.target),
 	} {
 		s.serve = func() *exec.Cmd { return s.command(context.WithoutCancel(ctx), "serve") }

@@ -26,6 +26,8 @@ type WriteOptions struct {
 	// StaleXattrs says that the file may have extended attributes which the entry has not.
 	StaleXattrs bool
 	Atime       bool
+	// OnlyIfDifferent looks at the owner and the mode first, which costs less than setting either of them.
+	OnlyIfDifferent bool
 }
 
 // Write sets all that it can, and returns the first failure. What only root may set is no failure for another user, and
@@ -39,12 +41,18 @@ func Write(file dirfd.File, entry *tree.Entry, options WriteOptions) (unprivileg
 			failure = fmt.Errorf("set its %s: %w", what, err)
 		}
 	}
+	var hasOwner, hasMode bool
+	if options.OnlyIfDifferent {
+		hasOwner, hasMode = compareAccess(file, entry)
+	}
 	mode := uint32(entry.Mode)
-	if err := unix.Fchownat(file.Fd(), "", int(entry.UID), int(entry.GID), unix.AT_EMPTY_PATH); err != nil {
-		note("owner", err)
-		_ = unix.Fchownat(file.Fd(), "", -1, int(entry.GID), unix.AT_EMPTY_PATH) // the group alone may be allowed
-		if !entry.IsDir() {
-			mode &^= unix.S_ISUID | unix.S_ISGID // they would lend the wrong user's rights
+	if !hasOwner {
+		if err := unix.Fchownat(file.Fd(), "", int(entry.UID), int(entry.GID), unix.AT_EMPTY_PATH); err != nil {
+			note("owner", err)
+			_ = unix.Fchownat(file.Fd(), "", -1, int(entry.GID), unix.AT_EMPTY_PATH) // the group alone may be allowed
+			if !entry.IsDir() {
+				mode &^= unix.S_ISUID | unix.S_ISGID // they would lend the wrong user's rights
+			}
 		}
 	}
 	if options.StaleXattrs {
@@ -59,11 +67,20 @@ func Write(file dirfd.File, entry *tree.Entry, options WriteOptions) (unprivileg
 			}
 		}
 	}
-	if entry.Type != tree.Symlink {
+	if entry.Type != tree.Symlink && !hasMode {
 		note("mode", file.Chmod(mode))
 	}
 	note("time", WriteTimes(file, entry, options.Atime))
 	return unprivileged, failure
+}
+
+// compareAccess says whether the file has the entry's owner, and a mode that is right and that Write will not disturb.
+func compareAccess(file dirfd.File, entry *tree.Entry) (hasOwner, hasMode bool) {
+	var status unix.Statx_t
+	if file.Stat(&status) != nil {
+		return false, false
+	}
+	return status.Uid == entry.UID && status.Gid == entry.GID, status.Mode&0o7777 == entry.Mode && entry.Mode <= 0o777 && len(entry.Xattrs) == 0
 }
 
 func removeStaleXattrs(file dirfd.File, entry *tree.Entry) error {

@@ -30,11 +30,13 @@ func (b *batch) file(outcome *Outcome) error {
 		b.giveUp(outcome, path, err)
 		return nil
 	}
+	seen := &entry
 	if entry.Size >= resumableMin {
 		// Whatever the batch has claimed is not to wait for this file.
 		if err := b.commit(); err != nil {
 			return err
 		}
+		seen = nil
 	}
 	key := source.Key(&entry)
 	if isLinked(&entry) {
@@ -44,7 +46,7 @@ func (b *batch) file(outcome *Outcome) error {
 		b.deferTo(outcome, Scope{Path: path})
 		return err
 	}
-	_, err = b.sendEntry(&operation{outcome: outcome, path: path}, 0)
+	_, err = b.sendEntry(&operation{outcome: outcome, path: path}, 0, seen)
 	return err
 }
 
@@ -52,8 +54,9 @@ func (b *batch) file(outcome *Outcome) error {
 func mayReplace(change *Change, row *index.Row) bool { return !row.IsDir() || change.OverDirectory }
 
 // sendEntry sends what is at a claimed path, provided that it is of a group of hard links, or of none with 0. It returns
-// the last attempt, which has a version unless it was given up.
-func (b *batch) sendEntry(first *operation, group uint64) (*operation, error) {
+// the last attempt, which has a version unless it was given up. Unless nil, seen spares the first attempt a look at the
+// entry; if that is out of date, it fails as any does whose file changes.
+func (b *batch) sendEntry(first *operation, group uint64, seen *tree.Entry) (*operation, error) {
 	outcome, path := first.outcome, first.sourcePath()
 	row, err := b.index.Get(first.path)
 	if err != nil {
@@ -61,7 +64,8 @@ func (b *batch) sendEntry(first *operation, group uint64) (*operation, error) {
 	}
 	for attempt, lastSize := 1, uint64(0); ; attempt++ {
 		op := &operation{outcome: outcome, path: first.path, renamedTo: first.renamedTo}
-		dir, entry, err := b.stat(path)
+		dir, entry, err := b.statUnlessSeen(path, seen)
+		seen = nil
 		if err = b.checkMount(&row, &entry, err); err != nil || entry.IsDir() || groupOf(&entry) != group || !mayReplace(&outcome.Change, &row) {
 			b.giveUp(outcome, path, err)
 			return op, nil
@@ -81,6 +85,15 @@ func (b *batch) sendEntry(first *operation, group uint64) (*operation, error) {
 			return op, nil
 		}
 	}
+}
+
+func (b *batch) statUnlessSeen(path string, seen *tree.Entry) (source.Directory, tree.Entry, error) {
+	if seen == nil {
+		return b.stat(path)
+	}
+	parent, _ := wire.Split(path)
+	dir, err := b.trail.To(parent)
+	return dir, *seen, err
 }
 
 func groupOf(entry *tree.Entry) uint64 {

@@ -97,6 +97,11 @@ func (l *Lane) receive() (wire.Message, error) {
 		if l.acknowledged = message.Pages; message.Failed {
 			l.refused = message.Pages
 		}
+		if options := &l.sender.options; options.OnlyIfSlow && message.Prompt {
+			l.writer.SetCompression(wire.None)
+		} else {
+			l.writer.SetCompression(options.Compression)
+		}
 		return nil, nil
 	}
 	return message, err

@@ -52,7 +52,7 @@ func (b *batch) linkedFile(outcome *Outcome, key uint64) error {
 	if first != path {
 		leader.outcome = &Outcome{Change: Change{Kind: Touched, Path: first, Force: outcome.Change.Force}}
 	}
-	if leader, err = b.sendEntry(leader, key); err != nil {
+	if leader, err = b.sendEntry(leader, key, nil); err != nil {
 		return err
 	}
 	if leader.version.Type == 0 || leader.version.Group != key {

@@ -74,7 +74,7 @@ func (b *batch) isCurrentUnder(from, path string) (entry tree.Entry, isCurrent b
 func (b *batch) updateAndRename(outcome *Outcome) error {
 	change := &outcome.Change
 	own := &Outcome{Change: Change{Kind: Touched, Path: change.Path}}
-	update, err := b.sendEntry(&operation{outcome: own, path: change.From, renamedTo: change.Path}, 0)
+	update, err := b.sendEntry(&operation{outcome: own, path: change.From, renamedTo: change.Path}, 0, nil)
 	if outcome.Bytes = own.Bytes; err != nil {
 		return err
 	}

@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -287,4 +289,24 @@ func TestADirectoryInPlaceOfARenamedFileIsSentWholeThoughPartOfItGoesFirst(t *te
 	must(t, err)
 	r.try(pages.Scope{Path: "name/first"})
 	r.mirror(renamed.Again...)
+}
+
+func TestFramesArePackedOnlyWhileTheLinkIsSlow(t *testing.T) {
+	r := newRig(t)
+	var clock, step atomic.Int64
+	r.sending.OnlyIfSlow, r.standing.Now = true, func() time.Time { return time.Unix(0, clock.Add(step.Load())) }
+	r.start()
+	var halfNoise []byte
+	for i := range uint64(6 << 10) {
+		halfNoise = append(append(halfNoise, trees.Noise(i, 512)...), make([]byte, 512)...)
+	}
+	for i, frameTime := range []time.Duration{0, 10 * time.Millisecond, 0} {
+		step.Store(int64(frameTime))
+		r.write(fmt.Sprint(i, "-tells"), halfNoise)
+		r.mirror()
+		r.write(fmt.Sprint(i, "-follows"), halfNoise)
+		if done := r.mirror(); (done.wire < done.content*3/4) != (frameTime > 0) {
+			t.Errorf("with frames that take %v, %d bytes were sent as %d", frameTime, done.content, done.wire)
+		}
+	}
 }

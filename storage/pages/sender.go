@@ -46,6 +46,8 @@ type Options struct {
 	// AcceptVolume takes a directory as it is, although a file system was mounted on it before.
 	AcceptVolume bool
 	Compression  Compression
+	// OnlyIfSlow leaves frames unpacked while the standby says that the link holds nothing up.
+	OnlyIfSlow bool
 	// BytesPerSecond limits what all lanes together put on the wire, unless it is 0.
 	BytesPerSecond uint64
 	// Workers hash one large file. With one, no goroutine is started.

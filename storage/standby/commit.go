@@ -138,7 +138,23 @@ func (c *commit) record(dir *directory, name string, row index.Row) error {
 }
 
 // place gives a staged entry its name.
-func (c *commit) place(op *operation) error {
+func (c *commit) place(op *operation) (err error) {
+	row := index.Row{Version: op.version, Stamp: op.stamp, Inode: op.inode}
+	if op.hashes != nil && op.version.Size >= largeMin && op.hashes.Flush() == nil {
+		row.List = op.hashes.ID
+	}
+	if op.staged.isPublished() {
+		err = c.index.Put(op.path, row)
+	} else {
+		err = c.move(op, row)
+	}
+	if err == nil && row.List != 0 {
+		op.hashes = nil
+	}
+	return err
+}
+
+func (c *commit) move(op *operation, row index.Row) error {
 	dir, name, err := c.prepare(op.path)
 	if err == nil {
 		err = c.replace(dir, name, &op.version, func() error { return op.staged.moveTo(dir.Dir, name) })
@@ -146,17 +162,15 @@ func (c *commit) place(op *operation) error {
 	if err != nil {
 		return err
 	}
-	row := index.Row{Version: op.version}
-	if op.hashes != nil && op.version.Size >= largeMin && op.hashes.Flush() == nil {
-		row.List = op.hashes.ID
-	}
-	if err = c.record(dir, name, row); err == nil && row.List != 0 {
-		op.hashes = nil
-	}
-	return err
+	return c.record(dir, name, row)
 }
 
 func (c *commit) makeDirectory(op *operation) error {
+	if op.made != nil {
+		if err := c.publish(op); err != nil {
+			return err
+		}
+	}
 	dir, err := c.here.To(op.path)
 	if errors.Is(err, errNotDirectory) {
 		// Only the last element may be replaced. If another is in the way, this fails again.

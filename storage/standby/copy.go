@@ -33,11 +33,13 @@ func (s *session) newCopy(op *operation, allocated uint64) (_ destination, err e
 	if err := s.checkRoom(s.home, allocated); err != nil {
 		return nil, err
 	}
-	if op.staged, err = s.stage(); err != nil {
-		return nil, err
-	}
 	c := &newCopy{session: s, op: op}
-	if c.file, err = op.staged.dir.CreateFile(op.staged.name, 0o600); err != nil {
+	// Nobody else can reach it yet, so it may have its permissions from the start.
+	err = s.stageEntry(op, func(dir *dirfd.Dir, name string) (err error) {
+		c.file, err = dir.CreateFile(name, uint32(op.entry.Mode)&0o777|0o600)
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
 	if op.entry.Size >= largeMin {
@@ -125,7 +127,7 @@ func (c *newCopy) finish() error {
 			}
 		}
 		c.unsynced.addCopyOf(c.file)
-		return c.op.writeMetadata(c.file, c.op.staged.lease != nil)
+		return c.op.complete(c.file)
 	})
 }
 

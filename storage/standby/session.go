@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -12,6 +13,7 @@ import (
 	"github.com/holdfast/holdfast/storage/dirfd"
 	"github.com/holdfast/holdfast/storage/metadata"
 	"github.com/holdfast/holdfast/storage/pages/index"
+	"github.com/holdfast/holdfast/storage/pages/source"
 	"github.com/holdfast/holdfast/storage/pages/wire"
 	"github.com/holdfast/holdfast/storage/tree"
 )
@@ -19,7 +21,8 @@ import (
 // Serve takes one lane's operations, until the sender closes the connection, which is no error. The caller has checked who
 // the sender is, and closes the connection: to interrupt the call, and afterwards. Once ctx has ended nothing is committed.
 func (t *Target) Serve(ctx context.Context, conn io.ReadWriter) error {
-	s := &session{Target: t, ctx: ctx, reader: wire.NewReader(conn), writer: wire.NewWriter(conn, wire.Fast)}
+	s := &session{Target: t, ctx: ctx, reader: wire.NewReader(conn), writer: wire.NewWriter(conn, wire.Fast), filling: map[string]*newDirectory{}}
+	s.reader.TimeBy(t.options.Now)
 	err := s.run()
 	s.close()
 	if errors.Is(err, io.EOF) {
@@ -45,6 +48,9 @@ type session struct {
 	weight     int
 	unsynced   syncs
 	file       *transfer
+	// filling are those of the newDirectories that still take entries, by their paths.
+	filling        map[string]*newDirectory
+	newDirectories int
 
 	pages, acknowledged uint64
 }
@@ -61,6 +67,10 @@ type operation struct {
 
 	// staged is the new entry, or the log of an update.
 	staged staged
+	// made is the staged entry, if that is a directory. stamp and inode are those of any other within a new directory.
+	made  *newDirectory
+	stamp source.Stamp
+	inode uint64
 	// hashes are the new copy's or, for an update, those of the pages that change.
 	hashes *index.List
 	// base is the row of the file that is to change in place.
@@ -101,7 +111,7 @@ func (s *session) run() error {
 func (s *session) reply(message wire.Message) (err error) {
 	if s.pages > s.acknowledged {
 		s.acknowledged = s.pages
-		err = s.writer.Write(&wire.Ack{Pages: s.pages, Failed: s.file != nil && s.file.next > 0 && s.file.op.err != nil})
+		err = s.writer.Write(&wire.Ack{Pages: s.pages, Prompt: s.reader.Prompt(), Failed: s.file != nil && s.file.next > 0 && s.file.op.err != nil})
 	}
 	if err == nil && message != nil {
 		err = s.writer.Write(message)
@@ -141,11 +151,20 @@ func (s *session) handle(message wire.Message) error {
 		return wire.Malformed("the sender has more waiting for a commit than it may")
 	}
 	s.operations = append(s.operations, op)
-	if begin, isFile := message.(*wire.Begin); isFile {
-		return s.beginFile(op, begin)
+	begin, isFile := message.(*wire.Begin)
+	_, isMake := message.(*wire.Make)
+	if !isMake && (!isFile || begin.Method != wire.Whole) {
+		clear(s.filling) // what comes after this operation must not be published before it
 	}
-	if _, isMake := message.(*wire.Make); isMake && !op.entry.IsDir() {
-		op.err = s.stageNode(op)
+	switch {
+	case isFile:
+		return s.beginFile(op, begin)
+	case isMake && op.entry.IsDir():
+		s.stageDirectory(op)
+	case isMake:
+		if op.err = s.stageNode(op); op.err != nil {
+			op.staged.release(false)
+		}
 	}
 	return nil
 }
@@ -163,17 +182,33 @@ func (s *session) stage() (staged, error) {
 	return staged{dir: s.desk, name: name}, nil
 }
 
-func (s *session) stageNode(op *operation) (err error) {
-	if op.staged, err = s.stage(); err != nil {
+func (s *session) stageNode(op *operation) error {
+	var node dirfd.File
+	err := s.stageEntry(op, func(dir *dirfd.Dir, name string) (err error) {
+		node, err = metadata.MakeNode(dir, name, op.entry)
 		return err
-	}
-	node, err := metadata.MakeNode(op.staged.dir, op.staged.name, op.entry)
+	})
 	if err != nil {
 		return err
 	}
 	defer node.Close()
-	s.unsynced.addCopyOf(s.desk.File) // a link or device cannot be synced itself
-	return op.writeMetadata(node, false)
+	s.unsynced.addCopyOf(op.staged.dir.File) // a link or device cannot be synced itself
+	return op.complete(node)
+}
+
+// complete gives a staged entry its metadata. No rename will move the stamps of one that is published with its directory.
+func (op *operation) complete(file dirfd.File) error {
+	if err := op.writeMetadata(file, op.staged.lease != nil); err != nil || op.staged.within == nil {
+		return err
+	}
+	var status unix.Statx_t
+	if err := file.Stat(&status); err != nil {
+		return err
+	}
+	var entry tree.Entry
+	metadata.Describe(&entry, &status)
+	op.stamp, op.inode = source.StampOfEntry(&entry), entry.Inode
+	return nil
 }
 
 // writeMetadata only notes what can never be set here: a replica that lacks an attribute is better than none.
@@ -185,7 +220,7 @@ func (op *operation) writeMetadata(file dirfd.File, staleXattrs bool) error {
 	if entry.IsDir() && os.Geteuid() != 0 {
 		entry.Mode |= 0o500 // or it could never be entered again
 	}
-	_, op.inexact = metadata.Write(file, &entry, metadata.WriteOptions{StaleXattrs: staleXattrs})
+	_, op.inexact = metadata.Write(file, &entry, metadata.WriteOptions{StaleXattrs: staleXattrs, OnlyIfDifferent: !staleXattrs})
 	if op.inexact != nil && !isLasting(op.inexact, file) {
 		return op.inexact
 	}
@@ -211,13 +246,17 @@ func isLasting(err error, file dirfd.File) bool {
 
 // forget lets go of what the operations have staged. If the connection broke, what can be resumed stays.
 func (s *session) forget(broke bool) {
-	for _, op := range s.operations {
+	for _, op := range slices.Backward(s.operations) { // a new directory is emptied before it is removed
 		op.staged.release(broke && op.err == nil)
+		if op.made != nil {
+			op.made.Close()
+		}
 		if op.hashes != nil {
 			_ = op.hashes.Drop() // or else at the next start
 		}
 	}
-	s.operations, s.weight = nil, 0
+	s.operations, s.weight, s.newDirectories = nil, 0, 0
+	clear(s.filling)
 	s.unsynced.close()
 }
 

@@ -2,6 +2,7 @@ package standby
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"sync"
@@ -18,11 +19,17 @@ const partialAgeMax = 7 * 24 * time.Hour
 
 // staged is a name in a private directory. The zero staged is none.
 type staged struct {
-	dir  *dirfd.Dir
-	name string
+	dir   *dirfd.Dir
+	name  string
+	isDir bool
 	// lease is held for a name in partial.
 	lease *lease
+	// within is the new directory that it is in, under its final name.
+	within *newDirectory
 }
+
+// isPublished says that the entry has gone into the target with its directory.
+func (s *staged) isPublished() bool { return s.within != nil && s.within.published }
 
 // use runs some work on the name, unless another connection has taken it over.
 func (s *staged) use(work func() error) error {
@@ -48,8 +55,15 @@ func (s *staged) moveTo(dir *dirfd.Dir, name string) error {
 
 // release removes the entry, unless it is to be kept and can be found again.
 func (s *staged) release(keep bool) {
-	if s.dir != nil && (!keep || s.lease == nil) {
-		_ = s.use(func() error { return unix.Unlinkat(s.dir.Fd(), s.name, 0) }) // it may never have been made
+	if s.dir != nil && !s.isPublished() && (!keep || s.lease == nil) {
+		flags := 0
+		if s.isDir {
+			flags = unix.AT_REMOVEDIR
+		}
+		// It may never have been made.
+		if err := s.use(func() error { return unix.Unlinkat(s.dir.Fd(), s.name, flags) }); err != nil && !errors.Is(err, unix.ENOENT) {
+			s.within.spoil()
+		}
 	}
 	if s.lease != nil {
 		s.lease.from.giveBack(s.lease)

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -53,7 +54,8 @@ type Options struct {
 	MinFree *uint64
 	// Workers hash one large file. With one, no goroutine is started.
 	Workers int
-	// IndexDisk stands in for the real disk under the index, unless it is nil.
+	// Now and IndexDisk stand in for the real clock and the disk under the index, unless they are nil.
+	Now       func() time.Time
 	IndexDisk vfs.FS
 }
 
@@ -85,6 +87,9 @@ func Open(options Options) (t *Target, err error) {
 		options: options, updating: map[string]bool{}, skip: dirfd.Identities(options.Skip),
 		volume: &source.Volume{Path: options.Path, State: options.State, Accept: options.Adopt},
 		files:  source.NewLive(source.Live{Paths: []string{options.Path}, Skip: options.Skip, OneFileSystem: true}),
+	}
+	if options.Now == nil {
+		t.options.Now = time.Now
 	}
 	t.instance.Store(rand.Uint64())
 	if t.index, err = index.Open(filepath.Join(options.State, "held"), options.IndexDisk); err != nil {

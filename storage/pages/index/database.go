@@ -104,6 +104,8 @@ func (x *Index) open() (err error) {
 	options := &pebble.Options{
 		FS: x.disk, Lock: x.lock, DisableWAL: true, Logger: quiet{pebble.DefaultLogger}, FormatMajorVersion: pebble.FormatTableFormatV6,
 		MemTableSize: memtableBytes, CacheSize: cacheBytes, MaxOpenFiles: 128, L0StopWritesThreshold: math.MaxInt32,
+		// The keys of files are random, so each table overlaps all others, and each compaction rewrites them.
+		L0CompactionThreshold: 8,
 		EventListener: &pebble.EventListener{
 			BackgroundError: func(error) { trouble() },
 			// The default ends the process. The read fails too, and that is enough.

@@ -246,7 +246,7 @@ func (d *liveDirectory) Open(entry *tree.Entry) (File, error) {
 	}
 	// Writeback is not worth starting for a file that is too recent to be trusted anyway.
 	if d.stamps.DistrustIfRecent(entry, now); entry.Type == tree.File && !entry.Has(tree.ReadAgain) {
-		d.stamps.DistrustIfRecent(entry, d.stamps.Rearm(file, d.Clock))
+		d.stamps.DistrustIfRecent(entry, d.stamps.Rearm(file, func() time.Time { return now }))
 	}
 	opened := &liveFile{Descriptor: Descriptor{File: file, Size: int64(entry.Size)}, entry: *entry}
 	if entry.Xattrs, err = metadata.ReadXattrs(file); err == nil && entry.Type == tree.Symlink {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
@@ -26,6 +27,12 @@ const (
 	packedMin = 512
 	// skipsMax is the most frames that go unpacked, without a try, after some that did not shrink.
 	skipsMax = 32
+
+	// A frame is prompt if its bytes arrive at promptBytesPerSecond, about what S2 saves on one core. One of less than
+	// timedMin comes in a single burst, and says nothing of the link. promptScoreMax frames change the verdict at most.
+	promptBytesPerSecond = 500 << 20
+	timedMin             = 48 << 10
+	promptScoreMax       = 8
 )
 
 // Compression says how frames are packed. The values are the protocol's.
@@ -74,6 +81,9 @@ type Writer struct {
 func NewWriter(out io.Writer, compression Compression) *Writer {
 	return &Writer{out: out, compression: compression, plain: make([]byte, headerSize)}
 }
+
+// SetCompression applies from the frame that is being gathered on.
+func (w *Writer) SetCompression(compression Compression) { w.compression = compression }
 
 // Write adds a message to the frame, and sends that if it is full.
 func (w *Writer) Write(message Message) error {
@@ -151,6 +161,9 @@ type Reader struct {
 	stored, unpacked []byte
 	rest             []byte
 	consumed         int64
+
+	now         func() time.Time // nil unless frames are timed
+	promptScore int
 }
 
 // NewReader returns a reader at the start of a frame.
@@ -178,6 +191,28 @@ func (r *Reader) Read() (Message, error) {
 // Consumed returns the length of the sound frames so far.
 func (r *Reader) Consumed() int64 { return r.consumed }
 
+// TimeBy has the reader time the arrival of frames.
+func (r *Reader) TimeBy(now func() time.Time) { r.now = now }
+
+// Prompt says that most of the latest large frames were there as soon as they had begun, so that the link holds nothing
+// up. Only this end can tell: to the writer, a slow link and a busy reader feel the same.
+func (r *Reader) Prompt() bool { return r.promptScore > 0 }
+
+func (r *Reader) readStored() error {
+	if r.now == nil || len(r.stored) < timedMin {
+		_, err := io.ReadFull(r.in, r.stored)
+		return err
+	}
+	began := r.now()
+	_, err := io.ReadFull(r.in, r.stored)
+	if r.now().Sub(began).Seconds()*promptBytesPerSecond <= float64(len(r.stored)) {
+		r.promptScore = min(r.promptScore+1, promptScoreMax)
+	} else {
+		r.promptScore = max(r.promptScore-1, 1-promptScoreMax)
+	}
+	return err
+}
+
 func (r *Reader) readFrame() error {
 	if cap(r.stored)+cap(r.unpacked) > 8*frameTarget {
 		r.stored, r.unpacked, r.rest = nil, nil, nil
@@ -194,7 +229,7 @@ func (r *Reader) readFrame() error {
 		return Malformed("a frame of %d bytes, %d when unpacked, is outside the limit of %d", stored, size, FrameMax)
 	}
 	r.stored = slices.Grow(r.stored[:0], int(stored))[:stored]
-	if _, err := io.ReadFull(r.in, r.stored); errors.Is(err, io.EOF) {
+	if err := r.readStored(); errors.Is(err, io.EOF) {
 		return io.ErrUnexpectedEOF
 	} else if err != nil {
 		return err

@@ -29,7 +29,7 @@ func oneOfEach() []Message {
 	return []Message{
 		&Hello{1}, &Refusal{"no"}, &Begin{Path: "a/\xfe\n", Entry: file, Group: 1, Method: Patch, Token: 2, Allocated: 3, Base: Hash{4, 5}},
 		&Held{Pages: 1, Updating: true}, &Check{First: 1, Digests: []Hash{{1, 2}}}, &Differences{[]Difference{{Number: 1, Hashes: Segment{3: {1, 2}}}}},
-		page(1, 0b101, make([]byte, 1500)), &Ack{Pages: 1, Failed: true}, &End{Hash{1, 2}}, &Abandon{},
+		page(1, 0b101, make([]byte, 1500)), &Ack{Pages: 1, Failed: true, Prompt: true}, &End{Hash{1, 2}}, &Abandon{},
 		&Make{Path: "a", Entry: tree.Entry{Type: tree.Symlink, Target: "/"}}, &Link{Path: "a", From: "b", Version: version},
 		&Rename{Path: "a", From: "ab", Only: version}, &Remove{"a"}, &Commit{}, &Results{[]Result{{Code: Full, Reason: "full", Digest: Hash{1, 2}}}},
 		&Scan{true}, &List{[Buckets]uint64{5: 1}}, &Listed{Path: "a", Version: version}, &Finished{},

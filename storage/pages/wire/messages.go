@@ -15,7 +15,7 @@ const (
 	// CheckSegmentsMax segments are compared in one round trip.
 	CheckSegmentsMax = 16
 	// AckPages share one acknowledgement, so those of a whole window fit in the connection until they are read.
-	AckPages = 16
+	AckPages = 64
 	// Buckets is the number of parts in which two indexes are compared.
 	Buckets = 1024
 
@@ -88,6 +88,8 @@ type Ack struct {
 	Pages uint64
 	// Failed says that the last of them was of no use, as its operation has failed.
 	Failed bool
+	// Prompt says that frames arrive as fast as the standby takes them.
+	Prompt bool
 }
 
 // End marks the last page. Digest is that of the whole file, or Unknown after a Patch.
@@ -265,6 +267,7 @@ func (p *Page) code(c *codec) {
 func (m *Ack) code(c *codec) {
 	c.number(&m.Pages, anyNumber)
 	c.flag(&m.Failed)
+	c.flag(&m.Prompt)
 }
 
 func (m *Make) code(c *codec) {
