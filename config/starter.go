@@ -3,10 +3,7 @@ package config
 import (
 	"cmp"
 	_ "embed"
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 )
@@ -48,33 +45,4 @@ func (s Starter) Text() []byte {
 // StarterLines returns the dataset's name and first path as they stand under "datasets:".
 func (d Dataset) StarterLines() string {
 	return fmt.Sprintf("  - name: %q\n    paths: [%q]", d.Name, d.Paths[0])
-}
-
-// CreateFile durably writes a private configuration file, whole or not at all. It fails with fs.ErrExist rather than
-// replace one.
-func CreateFile(file string, text []byte) error {
-	dir := filepath.Dir(file)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	temporary, err := os.CreateTemp(dir, ".holdfast-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temporary.Name())
-	_, err = temporary.Write(text)
-	if err := errors.Join(err, temporary.Sync(), temporary.Close()); err != nil {
-		return err
-	}
-	linkErr := os.Link(temporary.Name(), file)
-	// A file that is there is synced too: it may be that of an attempt which was cut off.
-	return cmp.Or(errors.Join(syncDirectory(dir), syncDirectory(filepath.Dir(dir))), linkErr)
-}
-
-func syncDirectory(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }

@@ -89,6 +89,7 @@ func TestFromACloneToAProtectedServerAndBack(t *testing.T) {
 	}{
 		{"the README's commands work, as root and as a user", followTheReadme},
 		{"make install honours PREFIX", installFromTheClone},
+		{"init reaches a daemon that was started first", initUnderADaemon},
 		{"the getting-started page's commands work", followGettingStarted},
 		{"the package has its unit, pages and completions", inspectThePackage},
 		{"the tarball has the same program", installFromTheTarball},
@@ -130,6 +131,12 @@ func installFromTheClone(t *testing.T, m *machine) {
 	m.run(t, 0, checkout, "make install PREFIX=/srv/prefix")
 	m.asRoot(t, "cat /srv/prefix/lib/systemd/system/holdfast.service; man -M /srv/prefix/share/man holdfast", "ExecStart=/srv/prefix/bin/holdfast serve", "--token-file")
 	backUpAndRestore(t, m, "/srv/prefix/bin/holdfast")
+}
+
+func initUnderADaemon(t *testing.T, m *machine) {
+	m.asRoot(t, `PATH=/srv/prefix/bin:$PATH; systemd-run --unit early --service-type notify holdfast serve
+		holdfast init /etc/apt --store /tmp/early; holdfast backup apt; holdfast doctor
+		systemctl stop early; rm -r /etc/holdfast /var/lib/holdfast /tmp/early`, "made the administrator", "apt@1", "is running")
 }
 
 func followGettingStarted(t *testing.T, m *machine) {

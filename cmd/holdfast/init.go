@@ -84,7 +84,7 @@ func (a *app) askWhatAndWhere(ctx context.Context, dirs []string) ([]string, err
 		return dirs, err
 	}
 	if len(dirs) == 0 {
-		dir, err := askLine(ctx, "Which directory is to be protected? [none yet] ")
+		dir, err := askPath(ctx, "Which directory is to be protected? [none yet] ")
 		if err != nil {
 			return nil, err
 		}
@@ -93,9 +93,18 @@ func (a *app) askWhatAndWhere(ctx context.Context, dirs []string) ([]string, err
 		}
 	}
 	if a.flags.Store == "" {
-		a.flags.Store, err = askLine(ctx, "Where do the snapshots go? Another disk is best. [the state directory] ")
+		a.flags.Store, err = askPath(ctx, "Where do the snapshots go? Another disk is best. [the state directory] ")
 	}
 	return dirs, err
+}
+
+// askPath expands a leading "~", since no shell has seen the answer.
+func askPath(ctx context.Context, prompt string) (string, error) {
+	path, err := askLine(ctx, prompt)
+	if home, unknown := os.UserHomeDir(); unknown == nil && strings.HasPrefix(path+"/", "~/") {
+		path = home + path[1:]
+	}
+	return path, err
 }
 
 func setupText(done api.Setup, whole bool) string {
@@ -104,6 +113,7 @@ func setupText(done api.Setup, whole bool) string {
 		lines[0] = "wrote the settings to " + quoted(done.Config)
 	}
 	lines = append(lines, "snapshots go to "+quoted(done.Store))
+	lines = append(lines, done.Notes...)
 	switch {
 	case !whole:
 		return strings.Join(lines, "\n")

@@ -63,7 +63,7 @@ func readPassword(path string, isNew bool) (string, error) {
 		return "", usageError("there is no terminal to ask for the password on; give --password-file FILE, or - for stdin")
 	}
 	password, err := ask("Password: ")
-	if err != nil || !isNew {
+	if err != nil || !isNew || password == "" {
 		return password, err
 	}
 	if again, err := ask("Again: "); err != nil || again != password {

@@ -9,5 +9,6 @@ type Setup struct {
 	AdministratorMade bool   `json:"administrator_made"`
 	// Password is there only if it was made up just now.
 	Password string   `json:"password,omitempty"`
+	Notes    []string `json:"notes,omitempty"`
 	Next     []string `json:"next,omitempty"`
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/storage/durable"
 )
 
 // compose fits the lost host's file to this machine, and returns its text.
@@ -161,7 +162,7 @@ func writeBeside(file string, text []byte) (written string, err error) {
 		} else if n > 1 {
 			written += ".recovered" + strconv.Itoa(n)
 		}
-		err := config.CreateFile(written, text)
+		err := durable.Create(written, text)
 		if had, _ := os.ReadFile(written); errors.Is(err, fs.ErrExist) && !bytes.Equal(had, text) {
 			continue
 		}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/holdfast/holdfast/config"
+	"github.com/holdfast/holdfast/storage/durable"
 	"github.com/holdfast/holdfast/storage/seal"
 	"github.com/holdfast/holdfast/storage/snapshot"
 )
@@ -35,7 +36,7 @@ func ensureFile(flags config.Flags, wish Wish) (settings *config.Config, written
 	if settings, err = config.LoadText(flags, file, starter.Text()); err != nil {
 		return nil, false, withoutPlace(err)
 	}
-	if err := config.CreateFile(file, settings.Text); err != nil {
+	if err := durable.Create(file, settings.Text); err != nil {
 		return nil, false, fmt.Errorf("write %s: %w", file, err)
 	}
 	return settings, true, nil

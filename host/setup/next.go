@@ -14,6 +14,22 @@ import (
 	"github.com/holdfast/holdfast/host/client"
 )
 
+// consequences says what a new file means for snapshots, of which there may be some already.
+func consequences(settings *config.Config) (notes []string) {
+	if keep := settings.Defaults.Keep; len(settings.Datasets) > 0 {
+		notes = append(notes, fmt.Sprintf("each dataset is backed up %s; it keeps its last %d snapshots, %d daily, %d weekly and %d monthly, and others are pruned",
+			strings.TrimPrefix(string(*settings.Defaults.Schedule), "@"), keep.Last, keep.Daily, keep.Weekly, keep.Monthly))
+	}
+	unconfigured, err := config.LoadText(config.Flags{State: settings.State}, "", nil)
+	if err != nil || unconfigured.Store == settings.Store {
+		return notes
+	}
+	if _, err := os.Stat(unconfigured.Store); err == nil {
+		notes = append(notes, "earlier snapshots stay where they are; to reach them, give --store "+ShellWord(unconfigured.Store))
+	}
+	return notes
+}
+
 // nextSteps says what is left to do. A daemon that is running is first given a new file.
 func (w Wish) nextSteps(ctx context.Context, settings *config.Config, written bool) (steps []string) {
 	command := "holdfast"

@@ -38,6 +38,9 @@ func Run(ctx context.Context, flags config.Flags, wish Wish) (api.Setup, error) 
 		return api.Setup{}, err
 	}
 	done := api.Setup{Config: api.Bytes(settings.File), ConfigWritten: written, Store: api.Bytes(settings.Store)}
+	if written {
+		done.Notes = consequences(settings)
+	}
 	// Users belong to the state alone, and a daemon that was started before there was a file has another store.
 	if wish.Options.Config, err = config.LoadText(config.Flags{State: settings.State}, "", nil); err != nil {
 		return done, err
