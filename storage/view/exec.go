@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/holdfast/holdfast/storage/dirfd"
+	"github.com/holdfast/holdfast/storage/durable"
 	"github.com/holdfast/holdfast/storage/volume"
 )
 
@@ -66,7 +67,7 @@ func (s scripted) announce(view *viewDir) error {
 		return err
 	}
 	home := filepath.Dir(view.path)
-	return errors.Join(syncPath(s.note()), syncPath(view.path), syncPath(home), syncPath(filepath.Dir(home)))
+	return durable.Sync(s.note(), view.path, home, filepath.Dir(home))
 }
 
 // withdraw takes the announcement back, once there is no image. It never deletes what a directory holds, since that
@@ -76,15 +77,6 @@ func (s scripted) withdraw() error {
 		return fmt.Errorf("the remove command must leave HOLDFAST_MOUNT empty and unmounted: %w", err)
 	}
 	return os.Remove(s.note())
-}
-
-func syncPath(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return file.Sync()
 }
 
 func (s scripted) command(ctx context.Context, verb string, line []string) error {
