@@ -12,6 +12,8 @@ type Item struct {
 type Listing struct {
 	Page[Item]
 	Snapshot Snapshot `json:"snapshot"`
+	Earlier  string   `json:"earlier,omitempty" doc:"The dataset's snapshot before this one."`
+	Later    string   `json:"later,omitempty"`
 	Entry    Item     `json:"entry" doc:"What is at the path."`
 	Owner    string   `json:"owner" doc:"Its owner's name on the host, or else the uid."`
 	Group    string   `json:"group"`

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -55,13 +56,9 @@ func (s *Server) listEntries(ctx context.Context, in *entriesQuery) (out api.Lis
 		return out, err
 	}
 	err = s.withEntry(ctx, access.View, &in.EntryQuery, func(reading workspace.Reading, path string, top *tree.Entry) error {
-		holds, err := reading.Reader.Store().Holds(reading.Dataset)
-		if err != nil {
+		if out, err = describeListed(reading, path, top); err != nil {
 			return err
 		}
-		names := owner.NewNames()
-		out = api.Listing{Snapshot: describeLoaded(reading.Snapshot), Entry: describeItem(path, top), Owner: names.User(top.UID), Group: names.Group(top.GID)}
-		out.Snapshot.Hold, out.Items = describeHold(holds, reading.Number), []api.Item{}
 		if !top.IsDir() {
 			out.Items = append(out.Items, out.Entry)
 		}
@@ -82,6 +79,25 @@ func (s *Server) listEntries(ctx context.Context, in *entriesQuery) (out api.Lis
 		}
 	})
 	return out, err
+}
+
+// describeListed returns a listing without its items.
+func describeListed(reading workspace.Reading, path string, top *tree.Entry) (api.Listing, error) {
+	from, names := reading.Reader.Store(), owner.NewNames()
+	listing := api.Listing{Snapshot: describeLoaded(reading.Snapshot), Entry: describeItem(path, top), Owner: names.User(top.UID), Group: names.Group(top.GID)}
+	holds, err := from.Holds(reading.Dataset)
+	if err != nil {
+		return listing, err
+	}
+	listing.Snapshot.Hold, listing.Items = describeHold(holds, reading.Number), []api.Item{}
+	dataset, err := from.Dataset(reading.Dataset)
+	if earlier, _ := slices.BinarySearch(dataset.Numbers, reading.Number); earlier > 0 {
+		listing.Earlier = store.SnapshotName(dataset.Name, dataset.Numbers[earlier-1])
+	}
+	if later, _ := slices.BinarySearch(dataset.Numbers, reading.Number+1); later < len(dataset.Numbers) {
+		listing.Later = store.SnapshotName(dataset.Name, dataset.Numbers[later])
+	}
+	return listing, err
 }
 
 type walkQuery struct {

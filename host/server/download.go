@@ -5,8 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"mime"
+	"net/url"
 	"path"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -25,15 +26,24 @@ func attach(out *stream, name string) {
 		}
 		return r
 	}, name)
-	out.wire.reply.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
+	// Browsers take a percent sign in the plain form of a name for an escape, so every name goes in the escaped form.
+	out.wire.reply.Header().Set("Content-Disposition", "attachment; filename*=utf-8''"+strings.ReplaceAll(url.QueryEscape(name), "+", "%20"))
 }
 
-func (s *Server) content(ctx context.Context, in *EntryQuery, out *stream) error {
-	return s.withEntry(ctx, access.Read, in, func(from workspace.Reading, path string, entry *tree.Entry) error {
+type contentQuery struct {
+	EntryQuery
+	TE string `header:"TE" hidden:"true"`
+}
+
+func (s *Server) content(ctx context.Context, in *contentQuery, out *stream) error {
+	return s.withEntry(ctx, access.Read, &in.EntryQuery, func(from workspace.Reading, path string, entry *tree.Entry) error {
 		var err error
 		switch entry.Type {
 		case tree.File:
-			attach(out, entry.Name)
+			// A length lets a browser show progress, but a reply that has one can have no trailers.
+			if attach(out, entry.Name); in.TE != "trailers" {
+				out.wire.reply.Header().Set("Content-Length", strconv.FormatUint(entry.Size, 10))
+			}
 			err = tree.WriteContent(out, from.Reader, entry)
 		case tree.Symlink:
 			err = conflict(fmt.Errorf("it is a link to %q, not a file", entry.Target))

@@ -1,6 +1,6 @@
-import { pageHeader } from '../../components/layout.js';
-import { fill } from '../../lib/dom.js';
+// The page of snapshots: /snapshots lists a dataset's, and /snapshots/NAME@N[/changes|/history] looks into one.
 
-export async function render(page) {
-  fill(page.root, pageHeader({ title: 'Snapshots' }));
-}
+import { renderList } from './list.js';
+import { renderSnapshot } from './snapshot.js';
+
+export const render = (page) => (page.parts.length ? renderSnapshot(page) : renderList(page));
