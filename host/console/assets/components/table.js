@@ -4,12 +4,12 @@ import { button } from './button.js';
 import { errorState, loading } from './states.js';
 
 /**
- * table draws rows. A column is {label, cell(row), kind, heading}; one that is false is left out.
+ * table draws rows. A column is {label, cell(row), kind, heading}; one that is false is left out. columns may be a function.
  * kind is 'main' for the column that names the row, 'number', 'actions' or 'select', and may add 'optional' for one that a
  * phone does without. On a phone each row becomes a small card. key(row) lets patch() follow a row that moves.
  */
 export function table({ label, columns, rows, key }) {
-  const shown = columns.filter(Boolean);
+  const shown = (typeof columns === 'function' ? columns() : columns).filter(Boolean);
   const heading = (column) => column.heading ?? (column.kind === 'actions' ? h('span.visually-hidden', column.label) : column.label);
   return h('.table-frame', h('table', { 'aria-label': label },
     h('thead', h('tr', shown.map((column) => h('th', { scope: 'col', class: column.kind }, heading(column))))),

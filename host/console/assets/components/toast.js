@@ -10,7 +10,7 @@ const lifetimeMs = 6000;
 /** toasts is where they appear. The shell puts it on the page. */
 export const toasts = h('.toasts', { role: 'status' });
 
-/** toast says that something was done. link is {label, href}. One with the tone 'bad' stays until it is dismissed. */
+/** toast says that something was done. link is {label, href}. With the tone 'warn' or 'bad' it stays until it is dismissed. */
 export function toast(text, { tone = 'good', link } = {}) {
   const dismiss = () => element.remove();
   const element = h('.toast', { class: tone },
@@ -20,7 +20,7 @@ export function toast(text, { tone = 'good', link } = {}) {
     h('button.button.quiet.small.icon-only', { type: 'button', 'aria-label': 'Dismiss', onclick: dismiss }, icon('close')));
   toasts.append(element);
   if (toasts.children.length > shownMax) toasts.firstChild.remove();
-  if (tone !== 'bad') setTimeout(dismiss, lifetimeMs);
+  if (tone === 'good') setTimeout(dismiss, lifetimeMs);
 }
 
 export function toastError(error) {

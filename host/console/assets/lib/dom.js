@@ -24,7 +24,7 @@ export function svg(selector, ...rest) {
 }
 
 const isPresent = (value) => value !== null && value !== undefined && value !== false;
-const nodes = (children) => children.flat(Infinity).filter(isPresent);
+const nodes = (children) => children.flat(Infinity).filter((child) => isPresent(child) && child !== '');
 
 function build(element, classes, rest) {
   const { class: extra, style = {}, key, ...attributes } = rest[0]?.constructor === Object ? rest.shift() : {};

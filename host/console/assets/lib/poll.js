@@ -6,6 +6,7 @@ import { connection } from './api.js';
 /**
  * poll awaits refresh() once, and then calls it every so many milliseconds until the signal ends it. It also does so at
  * once when the tab is shown or the daemon is back. It returns a function that refreshes now, for after a change.
+ * every may be a function, for a pace that changes.
  * Calls never overlap, so an old answer cannot replace a newer one. report gets each later error, and null once all is well.
  */
 export async function poll(refresh, { every, signal, report }) {
@@ -14,7 +15,7 @@ export async function poll(refresh, { every, signal, report }) {
   let queue = Promise.resolve();
   const schedule = () => {
     clearTimeout(timer);
-    timer = setTimeout(wake, every);
+    timer = setTimeout(wake, typeof every === 'function' ? every() : every);
   };
   const again = () => (queue = queue.then(async () => {
     if (signal.aborted) return;

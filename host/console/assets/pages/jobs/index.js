@@ -1,6 +1,6 @@
-import { pageHeader } from '../../components/layout.js';
-import { fill } from '../../lib/dom.js';
+// Jobs: /jobs is the live queue, and /jobs/ID one job.
 
-export async function render(page) {
-  fill(page.root, pageHeader({ title: 'Jobs' }));
-}
+import { renderJob } from './job.js';
+import { renderQueue } from './queue.js';
+
+export const render = (page) => (page.parts.length ? renderJob(page, page.parts[0]) : renderQueue(page));

@@ -1,0 +1,54 @@
+// The answer in one line, the figures behind it, and the growth of it all.
+
+import { icon } from '../../components/icon.js';
+import { h } from '../../lib/dom.js';
+import { bytes, count, number, relative } from '../../lib/format.js';
+import { href } from '../../lib/router.js';
+import { growthChart, totalGrowth } from './growth.js';
+import { isStandingBy, isUnprotected } from './model.js';
+
+const sum = (items, pick) => items.reduce((total, item) => total + pick(item), 0);
+
+/** verdict is good only if nothing is wrong and nothing is unknown. */
+function verdict({ datasets, attention, unknown, system }) {
+  const bare = datasets.filter(isUnprotected);
+  if (attention.length) {
+    return { tone: 'warn', icon: 'shield-alert', title: `${count(attention.length, 'thing needs', 'things need')} attention`, text: 'Each is listed below, with what to do about it.' };
+  }
+  if (unknown.length) return { tone: 'info', icon: 'clock', title: 'Waiting for an answer', text: `From ${unknown.join(', ')}.` };
+  if (bare.length) {
+    return { tone: 'info', icon: 'clock', title: `${count(bare.length, 'dataset is', 'datasets are')} not protected yet`, text: 'Protection begins when the first backup or copy has finished.' };
+  }
+  if (datasets.every(isStandingBy)) {
+    return { tone: 'good', icon: 'shield', title: 'Standing by', text: `This host keeps ${count(datasets.length, 'replica')}${system?.partner ? ` for ${system.partner}` : ''}.` };
+  }
+  const paused = datasets.filter((dataset) => dataset.paused || dataset.replica?.state === 'paused');
+  if (paused.length) {
+    return { tone: 'info', icon: 'pause', title: `${count(paused.length, 'dataset is', 'datasets are')} paused`, text: 'What was copied is kept, and nothing else needs attention.' };
+  }
+  const newest = Math.max(...datasets.filter((dataset) => dataset.last_success).map((dataset) => Date.parse(dataset.last_success)));
+  return { tone: 'good', icon: 'shield', title: 'Everything is protected', text: `The newest snapshot was taken ${relative(newest)}.` };
+}
+
+const figure = (label, value, note) => h('div', h('dt', label), h('dd', h('strong', value), h('span.sub', note)));
+
+function queueFigure(queues) {
+  const [running, queued, waiting] = ['running', 'queued', 'waiting'].map((status) => sum(queues, (queue) => queue[status]));
+  const note = [queued && `${number(queued)} queued`, waiting && `${number(waiting)} waiting`].filter(Boolean).join(', ');
+  return figure('Jobs', h('a', { href: href(['jobs']) }, running ? `${number(running)} running` : 'Idle'), note || 'none queued');
+}
+
+export function summary(model) {
+  const { datasets, freeBytes, queues } = model;
+  const { tone, icon: name, title, text } = verdict(model);
+  const growth = totalGrowth(datasets);
+  return h('section.card.summary', { key: 'summary' },
+    h('.summary-text',
+      h('.verdict', { class: tone, role: 'status' }, h('.verdict-icon', icon(name)), h('div', h('h2', title), h('p.muted', text))),
+      h('dl.figures',
+        growth.length > 0 && figure('Protected', bytes(sum(datasets, (each) => each.bytes)), count(sum(datasets, (each) => each.files), 'file')),
+        figure('Snapshots', number(sum(datasets, (each) => each.snapshots)), `of ${count(datasets.length, 'dataset')}`),
+        freeBytes !== undefined && figure('Store', bytes(freeBytes), 'free'),
+        queueFigure(queues))),
+    growth.length > 1 && growthChart(growth));
+}
