@@ -10,8 +10,8 @@ import (
 
 	"github.com/holdfast/holdfast/host"
 	"github.com/holdfast/holdfast/host/api"
-	"github.com/holdfast/holdfast/host/console"
 	"github.com/holdfast/holdfast/host/client"
+	"github.com/holdfast/holdfast/host/console"
 )
 
 func (a *app) status() *cobra.Command {

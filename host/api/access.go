@@ -63,6 +63,7 @@ type Identity struct {
 	User  string `json:"user"`
 	Local bool   `json:"local"`
 	Roles []Role `json:"roles"`
+	Token string `json:"token,omitempty" doc:"The id of the token in use."`
 }
 
 // Deleted names what a request has removed.

@@ -35,7 +35,7 @@ func describeRole(role access.Role) api.Role {
 
 func (s *Server) describeCaller(ctx context.Context, _ *none) (api.Identity, error) {
 	caller := callerOf(ctx)
-	identity := api.Identity{User: caller.Name, Local: caller.Local, Roles: []api.Role{}}
+	identity := api.Identity{User: caller.Name, Local: caller.Local, Token: caller.Token, Roles: []api.Role{}}
 	for _, role := range caller.Roles {
 		identity.Roles = append(identity.Roles, describeRole(role))
 	}
