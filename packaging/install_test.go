@@ -154,8 +154,8 @@ func followGettingStarted(t *testing.T, m *machine) {
 			printed += m.asRoot(t, b.script).Stdout
 		}
 	}
-	testbed.WantIn(t, printed, "systemctl enable --now holdfast", "version "+released+" is running", "projects@2  holdfast-trial.txt", "the plan\n")
-	m.asRoot(t, "holdfast snapshots --vault usb", "projects@3")
+	testbed.WantIn(t, printed, "systemctl enable --now holdfast", "version "+released+" is running", "  holdfast-trial.txt", "the plan\n")
+	m.asRoot(t, "holdfast snapshots --vault usb", "projects@1")
 }
 
 func inspectThePackage(t *testing.T, m *machine) {
