@@ -70,6 +70,9 @@ func (h Holdfast) Start(t testing.TB, args ...string) *Process {
 	p := &Process{t: t, command: exec.Command(h.Program, args...), ended: make(chan struct{})}
 	p.command.Dir, p.command.Stdout, p.command.Stderr = h.Dir, &p.stdout, &p.stderr
 	p.command.Env = append([]string{"HOLDFAST_CONFIG=" + os.DevNull, "HOLDFAST_STATE=" + h.State}, h.Env...)
+	if options, set := os.LookupEnv("GORACE"); set { // a Program may be the test itself
+		p.command.Env = append(p.command.Env, "GORACE="+options)
+	}
 	if h.UID != 0 {
 		NeedRoot(t, "run as another user")
 		p.command.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: h.UID, Gid: h.UID}}
