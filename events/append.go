@@ -161,12 +161,13 @@ func (j *Journal) commit(group []*pendingAppend) error {
 		return err
 	}
 	j.boundVersions()
-	batch, head := j.db.NewBatch(), j.Head()
+	batch, head, streams := j.db.NewBatch(), j.Head(), seeker{journal: j}
 	for _, pending := range group {
-		if pending.err = j.checkVersions(pending.writes); pending.err == nil {
+		if pending.err = streams.checkVersions(pending.writes); pending.err == nil {
 			head = j.stage(batch, pending, head)
 		}
 	}
+	streams.close()
 	if batch.Empty() {
 		return batch.Close()
 	}
@@ -208,17 +209,9 @@ func (j *Journal) boundVersions() {
 	}
 }
 
-// versionOf is for the leader of a commit.
-func (j *Journal) versionOf(stream string) (uint64, error) {
-	if version, cached := j.versions[stream]; cached {
-		return version, nil
-	}
-	return j.lastBetween(streamKey(nil, stream, 0), streamKey(nil, stream, math.MaxUint64))
-}
-
-func (j *Journal) checkVersions(writes []Write) error {
+func (s *seeker) checkVersions(writes []Write) error {
 	for _, write := range writes {
-		version, err := j.versionOf(write.Stream)
+		version, err := s.versionOf(write.Stream)
 		if err != nil {
 			return err
 		}

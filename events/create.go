@@ -91,7 +91,9 @@ func (f *filler) add(event Event) error {
 	if event.Stream == "" || len(event.Stream) > StreamBytesMax || len(record) > EventBytesMax || event.Version == math.MaxUint64 {
 		return fmt.Errorf("event at position %d is outside the journal's limits: %w", event.Position, ErrDamaged)
 	}
-	version, err := f.journal.versionOf(event.Stream)
+	streams := seeker{journal: f.journal}
+	version, err := streams.versionOf(event.Stream)
+	streams.close()
 	switch inBase := event.Position <= f.base.Position; {
 	case err != nil:
 		return err
@@ -117,7 +119,9 @@ func (f *filler) dropEarlierJob(again Event, last uint64) error {
 	if err := f.flush(); err != nil {
 		return err
 	}
-	places, err := f.journal.placesOf(Drop{Stream: again.Stream, Last: last})
+	streams := seeker{journal: f.journal}
+	defer streams.close()
+	places, err := streams.placesOf(Drop{Stream: again.Stream, Last: last})
 	removeEvents(f.batch, again.Stream, places)
 	f.base = Base{Position: again.Position, Events: f.base.Events + again.Position - f.base.Position - uint64(len(places))}
 	return err

@@ -42,9 +42,11 @@ func (j *Journal) Trim(position uint64, drops []Drop) (gone []string, err error)
 			return fmt.Errorf("the base cannot move to position %d: %w", position, ErrHeld)
 		}
 		base, batch := Base{Position: position, Events: before.Events + position - before.Position}, j.db.NewBatch()
+		streams := seeker{journal: j}
+		defer streams.close()
 		for i, drop := range drops {
 			if len(drop.Versions) == 0 {
-				if version, err := j.versionOf(drop.Stream); err != nil {
+				if version, err := streams.versionOf(drop.Stream); err != nil {
 					return err
 				} else if version != drop.Last {
 					continue
@@ -79,13 +81,15 @@ func (j *Journal) locate(basePosition uint64, drops []Drop) ([][]place, error) {
 		return nil, err
 	}
 	defer j.users.Done()
+	streams := seeker{journal: j}
+	defer streams.close()
 	found, named := make([][]place, len(drops)), map[string]bool{}
 	for i, drop := range drops {
 		if named[drop.Stream] || !slices.IsSorted(drop.Versions) || len(drop.Versions) > 0 && slices.Max(drop.Versions) >= drop.Last {
 			return nil, fmt.Errorf("stream %q is named twice in one trim, or its versions are out of order", drop.Stream)
 		}
 		named[drop.Stream] = true
-		places, err := j.placesOf(drop)
+		places, err := streams.placesOf(drop)
 		if err != nil {
 			return nil, err
 		}
@@ -97,12 +101,12 @@ func (j *Journal) locate(basePosition uint64, drops []Drop) ([][]place, error) {
 	return found, nil
 }
 
-func (j *Journal) placesOf(drop Drop) (places []place, err error) {
+func (s *seeker) placesOf(drop Drop) (places []place, err error) {
 	after, last := uint64(0), drop.Last
 	if len(drop.Versions) > 0 {
 		after, last = drop.Versions[0]-1, drop.Versions[len(drop.Versions)-1]
 	}
-	index, err := j.db.NewIter(streamRange(drop.Stream, after))
+	index, err := s.over(drop.Stream, after+1)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +116,7 @@ func (j *Journal) placesOf(drop Drop) (places []place, err error) {
 			places = append(places, place{version, lastNumber(index.Value())})
 		}
 	}
-	return places, index.Close()
+	return places, index.Error()
 }
 
 func removeEvents(batch *pebble.Batch, stream string, places []place) {
