@@ -9,12 +9,12 @@ import (
 // Replication says how a dataset with "replicate" reaches its standby.
 type Replication struct {
 	ScanEvery Duration `json:"scan_every,omitempty" unset:"by how long a scan takes" doc:"The pause between scans for what the watcher misses; at least 1s."`
-	Compress  *bool    `json:"compress,omitempty" unset:"true" doc:"Compress on the wire; turn it off where the network is faster than a core."`
+	Compress  *bool    `json:"compress,omitempty" unset:"while the link is slow, or has a limit" doc:"Compress on the wire always, or never."`
 	// Limit is for the bytes on the wire. It is zero where there is none.
 	Limit Rate `json:"limit,omitempty" unset:"no limit" doc:"Bytes a second on the wire; at least 16KiB/s."`
 }
 
-// Compressed says whether data is compressed on the wire, as it is by default.
+// Compressed says whether data may be compressed on the wire.
 func (r Replication) Compressed() bool { return r.Compress == nil || *r.Compress }
 
 // A Replica is a dataset that a standby host accepts, and where it keeps the copy.

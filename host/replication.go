@@ -79,3 +79,5 @@ func (c counterparts) Admit(from replica.Host, dataset string, epoch uint64) err
 type direct struct{ *tls.Conn }
 
 func (d direct) Close() error { return d.NetConn().Close() }
+
+func (d direct) Write(data []byte) (int, error) { return peer.WriteGathered(d.Conn, data) }

@@ -76,7 +76,7 @@ func (n *Network) connectAt(ctx context.Context, address, key, protocol string, 
 	if err != nil {
 		return nil, err
 	}
-	connection := tls.Client(&leasedConn{raw, n.lease(raw, holds)}, &tls.Config{
+	connection := tls.Client(&leasedConn{gatherer{Conn: raw}, n.lease(raw, holds)}, &tls.Config{
 		MinVersion: tls.VersionTLS13, ServerName: serverName, NextProtos: []string{protocol}, Certificates: []tls.Certificate{*identity},
 		DynamicRecordSizingDisabled: true,
 		// The key takes the place of the usual check.
@@ -97,7 +97,7 @@ func (n *Network) connectAt(ctx context.Context, address, key, protocol string, 
 
 // leasedConn gives up its lease when it is closed.
 type leasedConn struct {
-	net.Conn
+	gatherer
 	release func()
 }
 
