@@ -105,11 +105,12 @@ func (c *Copier) copyWanted() {
 // copyFrame copies what is wanted of one of the source's frames.
 func (c *Copier) copyFrame(s *sealer, wanted []wantedObject) error {
 	var compressed []byte
-	s.frame.objects, s.frame.entries = s.frame.objects[:0], s.frame.entries[:0]
+	frame := &s.frames[wanted[0].class]
+	frame.objects, frame.entries = frame.objects[:0], frame.entries[:0]
 	if first := wanted[0]; first.frame.length > 0 {
 		var err error
 		s.stored = slices.Grow(s.stored[:0], int(first.frame.length))[:first.frame.length]
-		if compressed, s.frame.objects, err = c.from.readFrameInto(frameKey{first.pack, first.frame}, s.stored, s.frame.objects); isUnanswered(err) {
+		if compressed, frame.objects, err = c.from.readFrameInto(frameKey{first.pack, first.frame}, s.stored, frame.objects); isUnanswered(err) {
 			return err
 		} else if err != nil {
 			compressed = nil
@@ -117,24 +118,24 @@ func (c *Copier) copyFrame(s *sealer, wanted []wantedObject) error {
 	}
 	var size int
 	for i := range wanted {
-		if _, err := wanted[i].extract(s.frame.objects); compressed == nil || err != nil {
+		if _, err := wanted[i].extract(frame.objects); compressed == nil || err != nil {
 			return c.copyEach(s, wanted)
 		}
-		s.frame.entries, size = append(s.frame.entries, wanted[i].indexEntry), size+int(wanted[i].object.length)
+		frame.entries, size = append(frame.entries, wanted[i].indexEntry), size+int(wanted[i].object.length)
 	}
-	if size != len(s.frame.objects) {
-		compressed = s.compact()
+	if size != len(frame.objects) {
+		compressed = s.compact(frame)
 	}
-	c.add(wanted[0].class, compressed, s.frame.entries, size)
+	c.add(wanted[0].class, compressed, frame.entries, size)
 	return nil
 }
 
 // compact compresses the objects that have entries, without those between them.
-func (s *sealer) compact() []byte {
+func (s *sealer) compact(frame *openFrame) []byte {
 	s.stored = s.stored[:0]
-	for i := range s.frame.entries {
-		entry := &s.frame.entries[i]
-		object, _ := entry.object.of(s.frame.objects)
+	for i := range frame.entries {
+		entry := &frame.entries[i]
+		object, _ := entry.object.of(frame.objects)
 		entry.object.offset, s.stored = uint32(len(s.stored)), append(s.stored, object...)
 	}
 	s.compressed = compress(s.stored, s.compressed)

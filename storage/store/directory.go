@@ -107,10 +107,7 @@ func (d Directory) checkRoom(parts [][]byte) error {
 	if err != nil {
 		return err
 	}
-	minFree := min(usage.TotalBytes/100, minFreeDefaultMax)
-	if d.MinFree != nil {
-		minFree = *d.MinFree
-	}
+	minFree := d.MinFreeOn(usage.TotalBytes)
 	size := uint64(totalSize(parts))
 	if usage.AvailBytes < size || usage.AvailBytes-size < minFree {
 		return fmt.Errorf("%w: %s has %s of space left, the next pack takes %s and min_free is %s; free some space or lower min_free",

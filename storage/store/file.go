@@ -210,8 +210,6 @@ func getWhole(backend Backend, name string, sizeMax int64, buffer []byte) ([]byt
 	if size > sizeMax {
 		return nil, fmt.Errorf("file %s is %w: it is too long", name, ErrDamaged)
 	}
-	if int64(cap(buffer)) < size {
-		buffer = make([]byte, size)
-	}
-	return buffer[:size], backend.Get(name, 0, buffer[:size])
+	buffer = slices.Grow(buffer[:0], int(size))[:size]
+	return buffer, backend.Get(name, 0, buffer)
 }

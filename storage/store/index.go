@@ -15,8 +15,6 @@ import (
 )
 
 const (
-	// batchObjectsMax is how many locations (72 bytes each) gather in memory before they become a segment.
-	batchObjectsMax = 1 << 16
 	// segmentsMax bounds the reads in a lookup.
 	segmentsMax = 6
 	// filterEntriesMin spares a small backup the filter, which takes longer to clear than all its lookups take.
@@ -129,45 +127,25 @@ func (x *index) cover(ctx context.Context, packs []PackID) error {
 		if len(entries) == 0 {
 			continue
 		}
-		if pending.add(pack, entries); len(pending.locations) >= batchObjectsMax {
+		if pending.add(pack, entries); pending.objects >= batchObjectsMax {
 			if err := x.add(pending); err != nil {
 				return err
 			}
-			pending = batch{locations: pending.locations[:0]}
+			pending = batch{}
 		}
 	}
 	return x.add(pending)
 }
 
-// batch is the contents of some packs.
-type batch struct {
-	packs     []PackID
-	locations []location
-}
-
-func (b *batch) add(pack PackID, entries []indexEntry) {
-	b.packs = append(b.packs, pack)
-	b.locations = slices.Grow(b.locations, len(entries))
-	for _, entry := range entries {
-		b.locations = append(b.locations, location{indexEntry: entry, pack: pack})
-	}
-}
-
-// add makes the objects in durable packs known. It reorders the batch.
+// add makes the objects in durable packs known.
 func (x *index) add(b batch) error {
 	if len(b.packs) == 0 {
 		return nil
 	}
-	slices.SortFunc(b.locations, compareLocations)
+	sorted := b.sorted()
 	x.changing.Lock()
 	defer x.changing.Unlock()
-	added, err := x.createSegment(b.packs, uint64(len(b.locations)), func(yield func(location, error) bool) {
-		for _, next := range b.locations {
-			if !yield(next, nil) {
-				return
-			}
-		}
-	})
+	added, err := x.createSegment(b.packs, uint64(b.objects), sorted)
 	if err != nil {
 		return err
 	}

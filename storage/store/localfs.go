@@ -8,16 +8,31 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// localFS is the real file system, with the two things that a store needs beyond Pebble's own use of it.
+// localFS is the real file system, with what a store needs beyond Pebble's own use of it.
 type localFS struct{ vfs.FS }
 
 // Create makes a file that only its owner can read.
 func (l localFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	file, err := l.FS.Create(name, category)
-	if err == nil {
-		_ = unix.Fchmod(int(file.Fd()), 0o600) // FAT has no modes, and the directory is private in any case
+	if err != nil {
+		return nil, err
 	}
-	return file, err
+	_ = unix.Fchmod(int(file.Fd()), 0o600) // FAT has no modes, and the directory is private in any case
+	return uncachedFile{file}, nil
+}
+
+// uncachedSizeMin is more than a pack of listings has, and those are read again at once.
+const uncachedSizeMin = 4 << 20
+
+// uncachedFile leaves the page cache once it is written, if it is large. A backup would otherwise push out what the
+// server's users need, and the kernel would have to find fresh pages for every pack.
+type uncachedFile struct{ vfs.File }
+
+func (f uncachedFile) Close() error {
+	if info, err := f.Stat(); err == nil && info.Size() >= uncachedSizeMin {
+		_ = unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_DONTNEED) // drops only pages that are on the disk
+	}
+	return f.File.Close()
 }
 
 // Link gives a file a name that must be free, and may take away the old one: exFAT has no hard links, and NFS has no

@@ -144,7 +144,7 @@ func (c *Collector) chooseCopies(copies []slotted) []slotted {
 			if c.damage.covers(each.location) != suspect {
 				continue
 			}
-			if _, err := c.read(each.location); err == nil {
+			if _, err := c.read(each.location, nil); err == nil {
 				return copies[i : i+1]
 			}
 		}

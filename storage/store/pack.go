@@ -79,11 +79,13 @@ func decodeIndexEntry(data []byte) indexEntry {
 	}
 }
 
+var errWrongHash = errors.New("an object does not match its hash")
+
 // extract returns the entry's object from its decompressed frame.
 func (e *indexEntry) extract(frame []byte) ([]byte, error) {
 	object, inside := e.object.of(frame)
 	if !inside || sha256.Sum256(object) != e.id {
-		return nil, errors.New("an object does not match its hash")
+		return nil, errWrongHash
 	}
 	return object, nil
 }
@@ -175,15 +177,20 @@ func (f files) frameTrailerSize() int {
 	return seal.TagSize
 }
 
-// encodePack returns the parts of a pack. It fills in the trailers of the frames, encrypts those in place if the store
-// has a key, and moves the entries behind the head.
-func (f files) encodePack(id PackID, entries []indexEntry, frames []byte) [][]byte {
+// encodePack returns the parts of a pack, whose frames fill the blocks in order. It fills in their trailers, encrypts
+// them in place if the store has a key, and moves the entries behind the head.
+func (f files) encodePack(id PackID, entries []indexEntry, blocks ...[]byte) [][]byte {
 	file, start := f.packFile(id), uint32(packHeadSize(len(entries)))
 	if file != nil {
 		start = uint32(sealedHeadSize(len(entries)))
 	}
+	var rest, frame []byte
+	further := blocks
 	for inFrame := range eachFrame(entries) {
-		if frame, _ := inFrame[0].frame.of(frames); file != nil {
+		if len(rest) == 0 {
+			rest, further = further[0], further[1:]
+		}
+		if frame, rest = rest[:inFrame[0].frame.length], rest[inFrame[0].frame.length:]; file != nil {
 			file.Seal(frame, start+inFrame[0].frame.offset, nil)
 		} else {
 			appendChecksum(frame[:len(frame)-checksumSize])
@@ -193,20 +200,20 @@ func (f files) encodePack(id PackID, entries []indexEntry, frames []byte) [][]by
 		entries[i].frame.offset += start
 	}
 	if file != nil {
-		return f.encodeSealedPack(id, entries, frames)
+		return f.encodeSealedPack(id, entries, blocks)
 	}
-	return [][]byte{encodePackHead(id, entries), frames}
+	return append([][]byte{encodePackHead(id, entries)}, blocks...)
 }
 
 // Objects are checked by SHA-256 and frames by CRC-32C, so zstd's own checksum is left out. The options are constant and valid.
 var (
 	compressor = sync.OnceValue(func() *zstd.Encoder {
 		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
-			zstd.WithWindowSize(1<<20), zstd.WithSingleSegment(true))
+			zstd.WithWindowSize(1<<20), zstd.WithSingleSegment(true), zstd.WithLowerEncoderMem(true))
 		return encoder
 	})
 	decompressor = sync.OnceValue(func() *zstd.Decoder {
-		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(frameSizeMax), zstd.WithDecoderConcurrency(0))
+		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(frameSizeMax), zstd.WithDecoderConcurrency(0), zstd.WithDecoderLowmem(false))
 		return decoder
 	})
 )

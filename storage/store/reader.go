@@ -7,12 +7,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
-
-	lru "github.com/hashicorp/golang-lru/v2"
 )
-
-// cachedFramesMax frames of about half a MiB are kept decompressed: files that share a frame are read together.
-const cachedFramesMax = 48
 
 // Reader reads objects. It holds the store's shared lock, so no pack is deleted while it is open. It sees the snapshots
 // that were listed before it was opened, and is safe for concurrent use.
@@ -21,22 +16,11 @@ type Reader struct {
 	lock   io.Closer
 	index  *index
 	damage *damage
-	frames *lru.Cache[frameKey, *cachedFrame]
+	frames *frameCache
 	ahead  *readAhead // nil unless the store is remote
 	stop   context.CancelFunc
 	// rebuildOnce rules out a faulty cache before the store is blamed.
 	rebuildOnce func() error
-}
-
-type frameKey struct {
-	pack PackID
-	span span
-}
-
-type cachedFrame struct {
-	load    sync.Once
-	objects []byte
-	err     error
 }
 
 // NewReader waits for the store's lock and opens the object index.
@@ -64,7 +48,7 @@ func (s *Store) newReader(ctx context.Context, how opening) (_ *Reader, err erro
 		untilClosed, r.stop = context.WithCancel(ctx)
 		r.ahead = newReadAhead(s.bind(untilClosed, nil).backend, s.requests)
 	}
-	r.frames, _ = lru.New[frameKey, *cachedFrame](cachedFramesMax) // fails only for a size below one
+	r.frames = newFrameCache()
 	r.index = &index{backend: s.backend, requests: s.requests, dir: cacheDir}
 	r.rebuildOnce = sync.OnceValue(func() error {
 		if cacheDir == "" {
@@ -118,14 +102,31 @@ func (r *Reader) locate(id ID) (first location, found bool) {
 	return first, true
 }
 
-// Get returns an object, checked against its id. The bytes are shared and must not be changed.
-func (r *Reader) Get(id ID) ([]byte, error) {
+// Get returns an object, checked against its id.
+func (r *Reader) Get(id ID) ([]byte, error) { return r.get(id, nil) }
+
+// A Stream gets objects for one goroutine, each into the memory of the one before.
+type Stream struct {
+	reader *Reader
+	buffer []byte
+}
+
+// NewStream returns a stream, which needs no closing.
+func (r *Reader) NewStream() *Stream { return &Stream{reader: r} }
+
+// Get is that of the Reader, but the bytes last only until the next call.
+func (s *Stream) Get(id ID) (_ []byte, err error) {
+	s.buffer, err = s.reader.get(id, s.buffer)
+	return s.buffer, err
+}
+
+func (r *Reader) get(id ID, buffer []byte) ([]byte, error) {
 	if err := r.index.reach(id); err != nil {
 		return nil, err
 	}
 	// Nearly always the first copy is good.
 	if first, found := r.locate(id); found {
-		object, err := r.read(first)
+		object, err := r.read(first, buffer)
 		if err == nil || isUnanswered(err) {
 			return object, err
 		}
@@ -140,7 +141,7 @@ func (r *Reader) Get(id ID) ([]byte, error) {
 	r.index.search(id, func(l location) bool { copies = append(copies, l); return false })
 	failure := fmt.Errorf("the store is %w: object %.12s is in no pack that can be read", ErrDamaged, id)
 	for _, l := range copies {
-		object, err := r.read(l)
+		object, err := r.read(l, buffer)
 		if err == nil || isUnanswered(err) {
 			return object, err
 		}
@@ -149,38 +150,6 @@ func (r *Reader) Get(id ID) ([]byte, error) {
 		r.damage.mark(place{pack: l.pack}, failure)
 	}
 	return nil, failure
-}
-
-var storedFrames = sync.Pool{New: func() any { return new([]byte) }}
-
-func (r *Reader) read(l location) ([]byte, error) {
-	key := frameKey{l.pack, l.frame}
-	frame, cached := r.frames.Get(key)
-	if !cached {
-		frame = &cachedFrame{}
-		if earlier, raced, _ := r.frames.PeekOrAdd(key, frame); raced {
-			frame = earlier
-		}
-	}
-	frame.load.Do(func() { frame.objects, frame.err = r.readFrame(key) })
-	object, err := l.extract(frame.objects)
-	if err != nil && frame.err != nil {
-		return nil, frame.err
-	}
-	return object, err
-}
-
-func (r *Reader) readFrame(key frameKey) ([]byte, error) {
-	buffer, _ := storedFrames.Get().(*[]byte)
-	defer storedFrames.Put(buffer)
-	if cap(*buffer) < int(key.span.length) {
-		*buffer = make([]byte, key.span.length)
-	}
-	_, objects, err := r.readFrameInto(key, (*buffer)[:key.span.length], nil)
-	if errors.As(err, &unreadError{}) {
-		r.frames.Remove(key) // the next read may work
-	}
-	return objects, err
 }
 
 // unreadError means that the backend did not give a frame.

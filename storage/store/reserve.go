@@ -10,7 +10,7 @@ import (
 const (
 	reserveShare   = 32
 	reserveSizeMin = 16 << 10
-	reserveSizeMax = packSizeTarget + 4<<20
+	reserveSizeMax = contentPackSize + 4<<20
 )
 
 // keepReserve grows the reserve with the store and, with shrink, also the other way. A store works without it, so

@@ -41,7 +41,7 @@ func (f files) packFile(id PackID) *seal.File {
 }
 
 // encodeSealedPack returns the parts of a pack whose frames have been sealed.
-func (f files) encodeSealedPack(id PackID, entries []indexEntry, frames []byte) [][]byte {
+func (f files) encodeSealedPack(id PackID, entries []indexEntry, frames [][]byte) [][]byte {
 	file, head := f.packFile(id), make([]byte, sealedHeadSize(len(entries)))
 	copy(head[copy(head, newHeader(kindPack, f.label())):], id[:])
 	for i := 0; i < len(entries); i += blockEntries {
@@ -52,16 +52,17 @@ func (f files) encodeSealedPack(id PackID, entries []indexEntry, frames []byte) 
 		}
 		file.Seal(head[offset:offset+blockSize], uint32(offset), nil)
 	}
-	end := len(head) + len(frames)
+	parts := append([][]byte{head}, frames...)
+	end := totalSize(parts)
 	tail := make([]byte, sealedPackSize(end)-end)
 	padding := tail[:len(tail)-checksumSize]
 	file.Seal(padding, uint32(end), nil)
 	var sum uint32
-	for _, part := range [][]byte{head, frames, padding} {
+	for _, part := range parts {
 		sum = crc32.Update(sum, castagnoli, part)
 	}
-	order.PutUint32(tail[len(padding):], sum)
-	return [][]byte{head, frames, tail}
+	order.PutUint32(tail[len(padding):], crc32.Update(sum, castagnoli, padding))
+	return append(parts, tail)
 }
 
 // sealedIndex gathers the entries of the blocks that open.

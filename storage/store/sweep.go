@@ -62,7 +62,7 @@ func (c *Collector) evacuate(lane *Lane, pack PackID) (whole bool) {
 		if !live {
 			continue
 		}
-		object, err := c.read(location{indexEntry: entry, pack: pack})
+		object, err := c.read(location{indexEntry: entry, pack: pack}, nil)
 		if err != nil {
 			c.damage.mark(place{pack, entry.frame.offset}, err)
 			return false

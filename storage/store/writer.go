@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -22,12 +21,15 @@ const (
 )
 
 // A frame or pack is closed once it reaches one of these.
-var frameSizeTarget = [classes]int{Content: 512 << 10, Metadata: 64 << 10}
+var (
+	frameSizeTarget = [classes]int{Content: 512 << 10, Metadata: 64 << 10}
+	packSizeTarget  = [classes]int{Content: contentPackSize, Metadata: 2 << 20}
+)
 
 const (
 	frameObjectsTarget = 4096
-	packSizeTarget     = 8 << 20
-	packObjectsTarget  = 1 << 15
+	contentPackSize    = 8 << 20
+	packObjectsTarget  = 1 << 13
 )
 
 // Writer adds objects that the store does not have yet, and then a record. Its Reader's lock protects everything that
@@ -48,25 +50,19 @@ type Writer struct {
 	mu        sync.Mutex
 	lanes     []*Lane
 	open      [classes]*openPack
-	spare     []*openPack
+	spare     spareBlocks
 	unindexed batch
 	voucher   voucher
 }
 
 type sealer struct {
-	frame      openFrame
+	frames     [classes]openFrame
 	compressed []byte
 	stored     []byte // a frame of another store
 }
 
 type openFrame struct {
 	objects []byte
-	entries []indexEntry
-}
-
-type openPack struct {
-	class   Class
-	frames  []byte
 	entries []indexEntry
 }
 
@@ -156,10 +152,11 @@ func (w *Writer) claimMissing(id ID) bool {
 func (l *Lane) seal(class Class) {
 	w := l.writer
 	s := <-w.sealers
-	s.frame, l.frames[class] = l.frames[class], openFrame{s.frame.objects[:0], s.frame.entries[:0]}
+	frame := &s.frames[class]
+	*frame, l.frames[class] = l.frames[class], openFrame{frame.objects[:0], frame.entries[:0]}
 	w.work(s, func(s *sealer) {
-		s.compressed = compress(s.frame.objects, s.compressed)
-		if full := w.addFrame(class, s.compressed, s.frame.entries); full != nil {
+		s.compressed = compress(frame.objects, s.compressed)
+		if full := w.addFrame(class, s.compressed, frame.entries); full != nil {
 			w.putPack(full)
 		}
 	})
@@ -183,22 +180,10 @@ func (w *Writer) addFrame(class Class, compressed []byte, entries []indexEntry) 
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.open[class] == nil {
-		w.open[class] = &openPack{}
-		if last := len(w.spare) - 1; last >= 0 {
-			w.open[class], w.spare = w.spare[last], w.spare[:last]
-		}
+		w.open[class] = &openPack{class: class}
 	}
-	pack, trailer := w.open[class], w.store.backend.frameTrailerSize()
-	pack.class = class
-	if len(pack.frames) > 0 {
-		pack.frames = slices.Grow(pack.frames, max(0, packSizeTarget+1<<20-len(pack.frames)))
-	}
-	for _, entry := range entries {
-		entry.frame = span{uint32(len(pack.frames)), uint32(len(compressed) + trailer)}
-		pack.entries = append(pack.entries, entry)
-	}
-	pack.frames = append(append(pack.frames, compressed...), make([]byte, trailer)...)
-	if len(pack.frames) < packSizeTarget && len(pack.entries) < packObjectsTarget {
+	pack := w.open[class]
+	if pack.add(compressed, w.store.backend.frameTrailerSize(), entries, &w.spare); !pack.isFull() {
 		return nil
 	}
 	w.open[class] = nil
@@ -211,7 +196,7 @@ func (w *Writer) putPack(pack *openPack) {
 		return
 	}
 	id = w.store.backend.withClass(id, pack.class)
-	parts := w.store.backend.encodePack(id, pack.entries, pack.frames)
+	parts := w.store.backend.encodePack(id, pack.entries, pack.blocks...)
 	if w.failed(w.store.backend.Put(id.file(), parts...)) {
 		return
 	}
@@ -220,16 +205,16 @@ func (w *Writer) putPack(pack *openPack) {
 	w.mu.Lock()
 	w.unindexed.add(id, pack.entries)
 	w.voucher.Packs = append(w.voucher.Packs, id)
-	w.spare = append(w.spare, &openPack{frames: pack.frames[:0], entries: pack.entries[:0]})
+	w.spare.give(pack.blocks)
 	w.mu.Unlock()
-	w.indexWritten(batchObjectsMax)
+	w.indexWritten(batchObjectsMax / 2) // each is in claimed too
 }
 
 // indexWritten moves written objects from memory to the index, if there are at least so many.
 func (w *Writer) indexWritten(atLeast int) {
 	var ready batch
 	w.mu.Lock()
-	if len(w.unindexed.locations) >= atLeast {
+	if w.unindexed.objects >= atLeast {
 		ready, w.unindexed = w.unindexed, batch{}
 	}
 	w.mu.Unlock()
@@ -238,8 +223,10 @@ func (w *Writer) indexWritten(atLeast int) {
 	}
 	w.claimedMu.Lock()
 	defer w.claimedMu.Unlock()
-	for i := range ready.locations {
-		delete(w.claimed, ready.locations[i].id)
+	for _, entries := range ready.entries {
+		for i := range entries {
+			delete(w.claimed, entries[i].id)
+		}
 	}
 }
 
@@ -258,6 +245,7 @@ func (w *Writer) Flush() error {
 			w.putPack(pack)
 		}
 	}
+	w.spare = nil
 	w.indexWritten(1)
 	// Objects may have been found in a pack whose writer died before it synced the directory.
 	w.failed(w.store.backend.Sync(packsDir))

@@ -7,6 +7,7 @@ package verify
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -141,7 +142,8 @@ func (v *verifier) choosePacks(ctx context.Context) ([]store.PackID, error) {
 
 func (v *verifier) checkPacks(ctx context.Context, packs []store.PackID) error {
 	v.Meter.Expect(uint64(len(packs)), 0)
-	buffers := make([]*store.CheckBuffers, max(v.Workers, 1))
+	// Each worker holds a whole pack, and needs a processor except while it reads the next.
+	buffers := make([]*store.CheckBuffers, min(max(v.Workers, 1), runtime.GOMAXPROCS(0)+2))
 	for i := range buffers {
 		buffers[i] = &store.CheckBuffers{}
 	}
