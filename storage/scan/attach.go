@@ -1,7 +1,6 @@
 package scan
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -11,7 +10,6 @@ import (
 	"path/filepath"
 	"sync/atomic"
 
-	"github.com/holdfast/holdfast/storage/chunk"
 	"github.com/holdfast/holdfast/storage/dirfd"
 	"github.com/holdfast/holdfast/storage/store"
 	"github.com/holdfast/holdfast/storage/tree"
@@ -166,23 +164,18 @@ func (s *scanner) readStream(w *worker, a *Attachment, entry *tree.Entry) error 
 		entry.Size, entry.Flags = uint64(size), entry.Flags|tree.ContentAbsent
 		return err
 	}
-	var content tree.ContentBuilder
-	for stream := bufio.NewReaderSize(from, bufferSize); w.Err() == nil; {
-		data, err := stream.Peek(chunk.SizeMax)
-		if err != nil && err != io.EOF { // only the bare EOF means that the stream is whole
-			return err
+	content := newCutter(w)
+	err := content.finish(entry, content.addData(func(space []byte) (size int, err error) {
+		for size < len(space) && err == nil {
+			var n int
+			n, err = from.Read(space[size:])
+			size += n
 		}
-		if len(data) == 0 {
-			err := content.Finish(w.Tools.lane, entry)
-			entry.Allocated = entry.Size
-			return err
+		if s.Meter.Add(0, uint64(size)); err == io.EOF { // only the bare EOF means that the stream is whole
+			return size, nil
 		}
-		cut := chunk.Cut(data)
-		if err := content.AddChunk(w.Tools.lane, data[:cut]); err != nil {
-			return err
-		}
-		_, _ = stream.Discard(cut) // it is in the buffer
-		s.Meter.Add(0, uint64(cut))
-	}
-	return w.Err()
+		return size, err
+	}))
+	entry.Allocated = entry.Size
+	return err
 }

@@ -13,7 +13,6 @@ import (
 )
 
 const (
-	bufferSize = 4 * chunk.SizeMax
 	// blockSize is the smallest size at which a file can have both data and a hole.
 	blockSize = 1024
 	// readAttemptsMax bounds how often a file is read that is replaced each time, and how often a small one is read
@@ -157,7 +156,7 @@ func (s *scanner) finishRead(file dirfd.File, d *directory, entry *tree.Entry, e
 // readContent stores a file's bytes up to the size that it had, so that a file which keeps growing still ends. It sets
 // the size to what there was to read. Holes are not read.
 func (s *scanner) readContent(w *worker, file dirfd.File, entry *tree.Entry) error {
-	size, lane := int64(entry.Size), w.Tools.lane
+	size := int64(entry.Size)
 	if size == 0 {
 		return nil
 	}
@@ -168,58 +167,43 @@ func (s *scanner) readContent(w *worker, file dirfd.File, entry *tree.Entry) err
 	if dataEnd == size && size <= chunk.SizeMax {
 		data, err := s.readAt(w, file, w.Tools.buffer[:size], 0)
 		if entry.Size = uint64(len(data)); err == nil && len(data) > 0 {
-			entry.Content.ID, err = lane.Put(store.Content, data)
+			entry.Content.ID, err = w.Tools.lane.Put(store.Content, data)
 		}
 		return err
 	}
-	var content tree.ContentBuilder
+	content := newCutter(w)
+	return content.finish(entry, s.readRuns(w, file, content, dataEnd, size))
+}
+
+// readRuns gives the cutter a file's runs of data and its holes. The first run ends at dataEnd.
+func (s *scanner) readRuns(w *worker, file dirfd.File, content *cutter, dataEnd, size int64) error {
 	for offset := int64(0); offset < size; dataEnd = metadata.Seek(file, offset, unix.SEEK_HOLE, size) {
-		reached, err := s.readChunks(w, file, &content, offset, dataEnd)
-		if err != nil {
+		reached, err := s.readRun(w, file, content, offset, dataEnd)
+		if err != nil || reached < dataEnd || dataEnd == size {
 			return err
-		}
-		if reached < dataEnd || dataEnd == size {
-			break
 		}
 		start := offset
 		if offset = metadata.Seek(file, dataEnd, unix.SEEK_DATA, size); offset == start {
 			// The file system calls one place both hole and data, so the rest is read as data.
-			if _, err := s.readChunks(w, file, &content, offset, size); err != nil {
-				return err
-			}
-			break
+			_, err := s.readRun(w, file, content, offset, size)
+			return err
 		}
 		s.Meter.Add(0, uint64(offset-dataEnd))
-		if err := content.AddHole(lane, uint64(offset-dataEnd)); err != nil {
+		if err := content.addHole(uint64(offset - dataEnd)); err != nil {
 			return err
 		}
 	}
-	return content.Finish(lane, entry)
+	return nil
 }
 
-// readChunks stores a run of data, and returns how far the file reached.
-func (s *scanner) readChunks(w *worker, file dirfd.File, content *tree.ContentBuilder, offset, end int64) (int64, error) {
-	buffer, held := w.Tools.buffer, 0
-	for offset < end {
-		space := buffer[held:min(int64(len(buffer)), int64(held)+end-offset)]
-		data, err := s.readAt(w, file, space, offset)
-		if err != nil {
-			return 0, err
-		}
-		if offset += int64(len(data)); len(data) < len(space) {
-			end = offset
-		}
-		rest := buffer[:held+len(data)]
-		for len(rest) >= chunk.SizeMax || offset == end && len(rest) > 0 {
-			cut := chunk.Cut(rest)
-			if err := content.AddChunk(w.Tools.lane, rest[:cut]); err != nil {
-				return 0, err
-			}
-			rest = rest[cut:]
-		}
-		held = copy(buffer, rest)
-	}
-	return offset, nil
+// readRun returns how far the file reached.
+func (s *scanner) readRun(w *worker, file dirfd.File, content *cutter, offset, end int64) (int64, error) {
+	err := content.addData(func(space []byte) (int, error) {
+		data, err := s.readAt(w, file, space[:min(int64(len(space)), end-offset)], offset)
+		offset += int64(len(data))
+		return len(data), err
+	})
+	return offset, err
 }
 
 func (s *scanner) readAt(w *worker, file dirfd.File, space []byte, offset int64) ([]byte, error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -23,8 +24,13 @@ type leaf struct {
 // largeFileSize is the size from which a file is worth handing to another worker.
 const largeFileSize = 1 << 20
 
+// spareEntries are those of leaves that have been written. They would be most of a scan's garbage.
+var spareEntries = sync.Pool{New: func() any { return new([]tree.Entry) }}
+
 func (s *scanner) leaf(w *worker, d *directory, l *leaf) (err error) {
-	entries := make([]tree.Entry, len(l.names))
+	spare, _ := spareEntries.Get().(*[]tree.Entry)
+	entries := append((*spare)[:0], make([]tree.Entry, len(l.names))...)
+	defer func() { *spare = entries; spareEntries.Put(spare) }()
 	previous := predecessors{cursor: tree.NewCursor(s.objects, d.previous, l.from), keep: s.wasMounted}
 	group := w.Group(d.Deep())
 	var bytes uint64

@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/time/rate"
 
+	"github.com/holdfast/holdfast/storage/chunk"
 	"github.com/holdfast/holdfast/storage/crew"
 	"github.com/holdfast/holdfast/storage/dirfd"
 	"github.com/holdfast/holdfast/storage/exclude"
@@ -172,7 +173,7 @@ func newScanner(objects *store.Writer, source Source, options Options) (_ *scann
 		s.tools = s.Draft.tools
 	}
 	for len(s.tools) < max(options.Workers, 1) {
-		s.tools = append(s.tools, &tools{lane: objects.NewLane(), buffer: make([]byte, bufferSize)})
+		s.tools = append(s.tools, &tools{lane: objects.NewLane(), buffer: make([]byte, chunk.SizeMax)})
 	}
 	return s, s.layOut()
 }

@@ -155,7 +155,9 @@ func (p *place) backup(content files) uint64 {
 	for _, name := range slices.Sorted(maps.Keys(content)) {
 		var builder tree.ContentBuilder
 		for chunk := range slices.Chunk([]byte(content[name]), 64<<10) {
-			must(p.t, builder.AddChunk(lane, chunk))
+			id, err := lane.Put(store.Content, chunk)
+			must(p.t, err)
+			must(p.t, builder.Add(lane, tree.Extent{Length: uint64(len(chunk)), ID: id}))
 		}
 		file := tree.Entry{Name: path.Base(name), Type: tree.File}
 		must(p.t, builder.Finish(lane, &file))

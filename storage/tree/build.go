@@ -80,21 +80,12 @@ func (Part) join(objects Putter, height int, parts []Part) (joined Part, err err
 // ContentBuilder joins chunks and holes, in order, into a file's content.
 type ContentBuilder struct{ tower tower[Extent] }
 
-// AddChunk stores the next bytes.
-func (b *ContentBuilder) AddChunk(objects Putter, chunk []byte) error {
-	id, err := objects.Put(store.Content, chunk)
-	if err != nil {
-		return err
-	}
-	return b.tower.add(objects, 0, Extent{Length: uint64(len(chunk)), ID: id})
-}
-
-// AddHole adds a hole.
-func (b *ContentBuilder) AddHole(objects Putter, length uint64) error {
-	if length == 0 {
+// Add adds a hole, or a chunk that has been stored.
+func (b *ContentBuilder) Add(objects Putter, extent Extent) error {
+	if extent.Length == 0 {
 		return nil
 	}
-	return b.tower.add(objects, 0, Extent{Length: length})
+	return b.tower.add(objects, 0, extent)
 }
 
 // Finish gives the file its content and size.

@@ -107,7 +107,9 @@ func TestAFileOfManyExtentsReadsBack(t *testing.T) {
 			want, got bytes.Buffer
 		)
 		for i := range count {
-			must(t, errors.Join(content.AddHole(o, uint64(i%3)), content.AddChunk(o, fmt.Append(nil, i))))
+			chunk := fmt.Append(nil, i)
+			id, err := o.Put(store.Content, chunk)
+			must(t, errors.Join(err, content.Add(o, Extent{Length: uint64(i % 3)}), content.Add(o, Extent{Length: uint64(len(chunk)), ID: id})))
 			fmt.Fprintf(&want, "%s%d", make([]byte, i%3), i)
 		}
 		must(t, content.Finish(o, &file))
