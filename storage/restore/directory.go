@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/holdfast/holdfast/storage/crew"
 	"github.com/holdfast/holdfast/storage/dirfd"
 	"github.com/holdfast/holdfast/storage/metadata"
 	"github.com/holdfast/holdfast/storage/tree"
@@ -132,7 +131,7 @@ func (r *restorer) entries(w *worker, d *directory, entries []tree.Entry) error 
 	group := w.Group(d.Deep())
 	for i := range entries {
 		entry := &entries[i]
-		var task crew.Task[struct{}] = func(w *worker) error {
+		task := func(w *worker) error {
 			var err error
 			if entry.IsDir() {
 				err = r.subdirectory(w, d, entry)

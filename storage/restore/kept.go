@@ -62,7 +62,7 @@ func (k *keptFile) close() {
 }
 
 // readChunk returns the bytes of an extent: those of the kept file, if they have the extent's id.
-func (r *restorer) readChunk(kept *keptFile, offset uint64, extent tree.Extent) ([]byte, error) {
+func (r *restorer) readChunk(w *worker, kept *keptFile, offset uint64, extent tree.Extent) ([]byte, error) {
 	if kept != nil && extent.Length <= store.ObjectSizeMax {
 		chunk := make([]byte, extent.Length)
 		if size, _ := kept.ReadAt(chunk, int64(offset)); size == len(chunk) && r.objects.Sum(chunk) == extent.ID {
@@ -70,5 +70,5 @@ func (r *restorer) readChunk(kept *keptFile, offset uint64, extent tree.Extent) 
 			return chunk, nil
 		}
 	}
-	return extent.Read(r.objects)
+	return extent.Read(w.Tools.chunks)
 }

@@ -103,7 +103,13 @@ type restorer struct {
 	restored, deleted, failed, absent, unprivileged, nativeBytes atomic.Uint64
 }
 
-type worker = crew.Worker[struct{}]
+// tools belong to one worker.
+type tools struct {
+	chunks *store.Stream
+	run    []byte
+}
+
+type worker = crew.Worker[*tools]
 
 // Check says why a restore should not begin. It writes nothing.
 func Check(objects *store.Reader, from *snapshot.Snapshot, request Request, options Options) error {
@@ -228,8 +234,12 @@ func Run(ctx context.Context, objects *store.Reader, from *snapshot.Snapshot, re
 	r.links = newLinks(top, r.Scratch)
 	defer r.links.close()
 
+	sets := make([]*tools, max(r.Workers, 1))
+	for i := range sets {
+		sets[i] = &tools{chunks: objects.NewStream()}
+	}
 	stop := writeBehind(top, r.Workers)
-	err = crew.Run(ctx, make([]struct{}, max(r.Workers, 1)), func(w *worker) error {
+	err = crew.Run(ctx, sets, func(w *worker) error {
 		d := &directory{Dir: top, entry: &from.Top, selection: r.selection, kept: r.keptAt("")}
 		defer d.closeKept()
 		return r.settle(d, "", r.fill(w, d))
