@@ -14,6 +14,7 @@ import (
 	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/client"
+	"github.com/holdfast/holdfast/host/memory"
 )
 
 // The exit statuses other than 0.
@@ -32,6 +33,7 @@ var (
 func main() { os.Exit(run()) }
 
 func run() int {
+	memory.Pace()
 	a := newApp()
 	command, err := a.root().ExecuteContextC(untilSignal())
 	if flushErr := a.out.Flush(); err == nil {
