@@ -14,6 +14,9 @@ func checkHost(config *Config, r *report) {
 	if (r.lines["host.cert_file"] == 0) != (r.lines["host.key_file"] == 0) {
 		r.add(r.lines["host"], "host", errors.New("needs both cert_file and key_file, or neither"))
 	}
+	if config.Verify.Schedule.IsOnChange() {
+		r.add(r.lines["verify.schedule"], "verify.schedule", errors.New(`cannot be "on-change", which is for datasets`))
+	}
 	for i, recipient := range config.Notify {
 		key := fmt.Sprintf("notify[%d]", i)
 		given := slices.DeleteFunc([]string{".url", ".url_file", ".command"}, func(field string) bool { return r.lines[key+field] == 0 })

@@ -9,13 +9,18 @@ import (
 	"github.com/robfig/cron/v3"
 )
 
-// Schedule is five cron fields, a name such as "@daily", "@every 10m", or Never.
+// Schedule is five cron fields, a name such as "@daily", "@every 10m", "on-change" with or without a least
+// interval, or Never.
 type Schedule string
 
 // Never is the schedule of what runs only when somebody asks.
 const Never Schedule = "never"
 
 const (
+	onChange = "on-change"
+	// onChangeInterval is the least time between two runs, unless the schedule names another.
+	onChangeInterval = 10 * time.Second
+
 	intervalMin = time.Second
 	everyHour   = 1<<24 - 1
 	// clockShiftMax is more than clocks are ever put forward or back for the season.
@@ -25,17 +30,17 @@ const (
 // UnmarshalText accepts only a schedule that will run.
 func (s *Schedule) UnmarshalText(text []byte) error {
 	*s = Schedule(strings.Join(strings.Fields(string(text)), " "))
-	if *s == Never {
+	if *s == Never || *s == onChange {
 		return nil
 	}
-	if length, isInterval := strings.CutPrefix(string(*s), "@every "); isInterval {
+	if length, isInterval := s.length(); isInterval {
 		interval, err := ParseDuration(length)
 		if err == nil && interval < intervalMin {
 			return fmt.Errorf("%q is too often; the shortest interval is %v", text, intervalMin)
 		}
 		return err
 	}
-	names := []string{"@hourly", "@daily", "@midnight", "@weekly", "@monthly", "@yearly", "@annually", string(Never)}
+	names := []string{"@hourly", "@daily", "@midnight", "@weekly", "@monthly", "@yearly", "@annually", onChange, string(Never)}
 	if !strings.Contains(string(*s), " ") {
 		return checkOneOf(string(*s), names...)
 	}
@@ -77,9 +82,22 @@ func sundayAsZero(weekdays string) string {
 	return strings.Join(items, ",")
 }
 
-// Interval returns the length of an "@every" schedule, and 0 for any other.
+// IsOnChange says that the schedule runs when its dataset has changed, and at most once in its Interval.
+func (s Schedule) IsOnChange() bool { return strings.HasPrefix(string(s), onChange) }
+
+func (s Schedule) length() (text string, isInterval bool) {
+	word, text, hasLength := strings.Cut(string(s), " ")
+	return text, hasLength && (word == "@every" || word == onChange)
+}
+
+// Interval returns the length of an "@every" or "on-change" schedule, and 0 for any other.
 func (s Schedule) Interval() time.Duration {
-	length, _ := strings.CutPrefix(string(s), "@every ")
+	length, isInterval := s.length()
+	if s == onChange {
+		return onChangeInterval
+	} else if !isInterval {
+		return 0
+	}
 	interval, _ := ParseDuration(length)
 	return interval
 }

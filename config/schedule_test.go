@@ -57,6 +57,8 @@ func TestEachSlotComesOnce(t *testing.T) {
 }
 
 var badSchedules = map[string]string{
+	"onchange":         `did you mean "on-change"`,
+	"on-change 10ms":   "too often",
 	"daily":            `did you mean "@daily"`,
 	"@reboot":          "unknown value",
 	"@every 10":        "is not a duration",

@@ -19,6 +19,7 @@ import (
 	"github.com/holdfast/holdfast/actors/entity"
 	"github.com/holdfast/holdfast/actors/job"
 	"github.com/holdfast/holdfast/actors/ledger"
+	"github.com/holdfast/holdfast/actors/lookout"
 	"github.com/holdfast/holdfast/actors/module"
 	"github.com/holdfast/holdfast/actors/notify"
 	"github.com/holdfast/holdfast/actors/provision"
@@ -78,6 +79,7 @@ type Host struct {
 	server  *server.Server
 	api     *apiModule
 	monitor *monitor.Monitor
+	files   *lookout.Files
 
 	reloading sync.Mutex
 
@@ -154,6 +156,7 @@ func (h *Host) start(ctx context.Context) (err error) {
 func (h *Host) startModules(ctx context.Context, entities *entity.Runtime) (err error) {
 	s, space := h.server, h.server.Workspace
 	s.Agent = h.newAgent(entities)
+	h.followChanges(entities)
 	var kinds job.Registry
 	recipients := func() []config.Notify { return h.settings().Notify }
 	if err := kinds.Register(
@@ -185,7 +188,7 @@ func (h *Host) startModules(ctx context.Context, entities *entity.Runtime) (err 
 	// The API starts last and stops first, so that it never leads to a module that is not running.
 	modules := []module.Module{s.Engine.Module(), s.Agent, h.monitor}
 	if h.options.Purpose == Serve {
-		modules = slices.Concat(append(modules, s.Scheduler, s.Index.Module(), s.Vaults.Module(vault.Glance)), h.eventStoreModules(entities), h.replicaModules(entities), h.policyModules(), h.options.Modules.Modules())
+		modules = slices.Concat(append(modules, s.Scheduler, s.Lookout, s.Index.Module(), s.Vaults.Module(vault.Glance)), h.eventStoreModules(entities), h.replicaModules(entities), h.policyModules(), h.options.Modules.Modules())
 	}
 	modules, queues := h.withHostModules(modules)
 	h.mu.Lock()
@@ -247,6 +250,9 @@ func (h *Host) close() error {
 	}
 	if s.Peers != nil {
 		s.Peers.Close()
+	}
+	if h.files != nil {
+		defer h.files.Feeds.Close()
 	}
 	var err error
 	if s.Index != nil {

@@ -13,7 +13,9 @@ import (
 
 func (h *Host) backupWorkflow() job.Definition {
 	s := h.server
-	return backup.Workflow(s.Workspace, backup.Means{Settings: s.DatasetSettings, Agent: s.Agent, Volumes: backup.LocalVolumes{State: s.Workspace.State}})
+	return backup.Workflow(s.Workspace, backup.Means{
+		Settings: s.DatasetSettings, Agent: s.Agent, Volumes: backup.LocalVolumes{State: s.Workspace.State}, Feeds: h.files.Feeds, Surveyed: h.files.Surveyed,
+	})
 }
 
 func (h *Host) restoreWorkflow() job.Definition {

@@ -36,7 +36,7 @@ func (a *attempt) around(ctx context.Context, stage config.Stage, do func()) err
 func (a *attempt) trimLogs(ctx context.Context) error {
 	defer a.Agent.End(a.run.JobID) //nolint:errcheck // nothing has been quiesced since the window
 	return a.goOnAfter(ctx, a.hooks.Around(ctx, config.StageLogs, func() error {
-		if a.Result.Consistency != store.ConsistencyApplication {
+		if a.Result.Consistency != store.ConsistencyApplication || a.Result.Unchanged {
 			return nil
 		}
 		opened, err := a.Open(a.Store)
@@ -69,7 +69,7 @@ func Notes(record *store.Record) (notes []agent.Note) {
 // since it pins what they have yet to get. A daemon makes up for one that is missed.
 func (a *attempt) checkpoint(ctx context.Context) error {
 	return a.around(ctx, config.StageVaults, func() {
-		if a.Checkpoint == nil {
+		if a.Checkpoint == nil || a.Result.Unchanged {
 			return
 		}
 		if err := a.Checkpoint(context.WithoutCancel(ctx), a.Dataset); err != nil {

@@ -20,6 +20,7 @@ import (
 	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/plugins/command"
 	"github.com/holdfast/holdfast/storage/changelist"
+	"github.com/holdfast/holdfast/storage/feed"
 	"github.com/holdfast/holdfast/storage/scan"
 	"github.com/holdfast/holdfast/storage/store"
 	"github.com/holdfast/holdfast/storage/tree"
@@ -40,8 +41,10 @@ type Job struct {
 	// FromDirectory says that the dataset is named after a directory and not configured, so its path must stay the same.
 	FromDirectory        bool
 	Reread, AcceptVolume bool
-	Guard                config.Guard
-	Keeping              workspace.Keeping
+	// Rescan asks for a full scan. OnlyIfChanged adds no snapshot if the latest has the files as they are.
+	Rescan, OnlyIfChanged bool
+	Guard                 config.Guard
+	Keeping               workspace.Keeping
 	// HasPlugins keeps a host that lacks the dataset's settings from going on without them.
 	HasPlugins bool
 	// AtRest says that the dataset's services have been stopped, so that a plug-in which fails has nothing to hold.
@@ -72,6 +75,12 @@ type Result struct {
 	HeldNumber uint64
 	// Forgotten counts the snapshots that retention removed afterwards.
 	Forgotten int
+	// WhyFull is why every file was looked at. FromFeed says instead that only those were that the change feed gave. A job
+	// that adopted its record after a crash has neither.
+	WhyFull  string
+	FromFeed bool
+	// Unchanged says that no snapshot was added. Number is then that of the latest.
+	Unchanged bool
 }
 
 // Means are what a backup needs of its host, besides the workspace.
@@ -80,6 +89,10 @@ type Means struct {
 	Settings func(dataset string) (config.Settings, error)
 	Agent    *agent.Agent
 	Volumes  Volumes
+	// Feeds is nil but in a daemon.
+	Feeds *feed.Hub
+	// Surveyed, if not nil, is told what a backup reads of a dataset, once its plug-ins have had their say.
+	Surveyed func(dataset string, asked, read scan.Source)
 	// Execute, if not nil, takes the place of running a hook's command.
 	Execute func(context.Context, command.Command) error
 }

@@ -45,7 +45,7 @@ func (a *attempt) capture(ctx context.Context) error {
 	a.Result.Number, a.Result.Parent, a.Result.Consistency = taken.Number, taken.Parent, taken.Consistency
 	a.Result.Totals, a.Result.Unreadable = taken.Top.Totals, taken.Unreadable
 	a.tellHooksOfSnapshot()
-	if len(record.Plugins) > 0 && record.Consistency == store.ConsistencyNone && *a.settings.Consistency != config.ConsistencyNone {
+	if !a.Result.Unchanged && len(record.Plugins) > 0 && record.Consistency == store.ConsistencyNone && *a.settings.Consistency != config.ConsistencyNone {
 		a.Failure = inDoubt
 	}
 	return a.goOnAfter(ctx, a.hooks.At(ctx, config.StageCapture.After()))
@@ -112,7 +112,10 @@ func (a *attempt) take(ctx context.Context, opened *store.Store, with []config.P
 	}
 	defer writer.Close()
 	a.run.Message(slog.LevelInfo, fmt.Sprintf("backing up %s to %s", strings.Join(w.terms.Source.Paths, " and "), opened))
-	capture, err := a.Volumes.Capture(w.order(), writer, a.scanOptions(previous, w.guarded))
+	options := a.scanOptions(previous, w.guarded)
+	options.Feed = w.beginRound(writer, previous)
+	defer options.Feed.Close()
+	capture, err := a.Volumes.Capture(w.order(), writer, options)
 	if err != nil {
 		return nil, err
 	}
@@ -126,9 +129,17 @@ func (a *attempt) take(ctx context.Context, opened *store.Store, with []config.P
 	}
 	record.Dataset, record.Job, record.HostID, record.HostName, record.Time = a.Dataset, a.run.JobID, a.HostID, a.HostName, began
 	record.AtRest = a.AtRest
+	a.reportScan(options.Feed)
+	if a.Result.Unchanged, err = a.isNeedless(writer, previous, record); err != nil {
+		return nil, err
+	} else if a.Result.Unchanged {
+		options.Feed.Commit(FeedName(previous.Record))
+		return previous.Record, nil
+	}
 	if err := a.commit(ctx, writer, previous, record); err != nil {
 		return nil, err
 	}
+	options.Feed.Commit(FeedName(record))
 	if a.Result.Driver, a.Result.Window = w.terms.Plan.Driver(), w.lasted; *a.settings.KeepNative > 0 {
 		if err := capture.Keep(record); err != nil {
 			a.run.Message(slog.LevelWarn, "the view is not kept: "+err.Error())

@@ -100,5 +100,5 @@ type localCapture struct {
 }
 
 func (c localCapture) Attach(ctx context.Context, record *store.Record, attachments []scan.Attachment) error {
-	return scan.Attach(ctx, c.writer, record, attachments, scan.Options{Workers: c.options.Workers, Scratch: c.options.Scratch, Meter: c.options.Meter})
+	return scan.Attach(ctx, c.writer, record, attachments, scan.Options{Workers: c.options.Workers, Scratch: c.options.Scratch, Meter: c.options.Meter, Feed: c.options.Feed})
 }

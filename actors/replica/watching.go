@@ -9,7 +9,6 @@ import (
 
 	"github.com/holdfast/holdfast/storage/exclude"
 	"github.com/holdfast/holdfast/storage/pages"
-	"github.com/holdfast/holdfast/storage/snapshot"
 	"github.com/holdfast/holdfast/storage/watch"
 )
 
@@ -62,13 +61,8 @@ func (s *sender) startWatching() error {
 		return err
 	}
 	options := watch.Options{
+		Roots:    watch.RootsOf(s.plan.Source.Paths),
 		Excluded: rules.Match, Own: s.service.options.Workspace.Own(s.plan.Store), OneFileSystem: s.plan.Source.OneFileSystem,
-	}
-	for _, path := range s.plan.Source.Paths {
-		options.Roots = append(options.Roots, watch.Root{Dir: path, Path: snapshot.RootName(path)})
-	}
-	if len(options.Roots) == 1 {
-		options.Roots[0].Path = ""
 	}
 	last := options.Roots[len(options.Roots)-1].Path
 	options.Report = func(path string, kind watch.Kind) { s.report(path, kind, kind == watch.Tree && path == last) }

@@ -32,6 +32,8 @@ type State struct {
 type Timing struct {
 	Schedule config.Schedule
 	Zone     config.Zone
+	// Changed is when an on-change schedule's dataset was last seen to need a run, or zero.
+	Changed time.Time
 }
 
 // Message is one of the types below.
@@ -74,6 +76,11 @@ func (s State) Next(timing Timing) time.Time {
 		return time.Time{}
 	}
 	slot := timing.Schedule.Next(s.From, timing.Zone)
+	if timing.Schedule.IsOnChange() && !timing.Changed.After(s.From) {
+		return time.Time{}
+	} else if timing.Schedule.IsOnChange() && timing.Changed.After(slot) {
+		return timing.Changed
+	}
 	for timing.Schedule.Interval() == 0 && !slot.IsZero() && slices.Contains(s.Recent, slot.Unix()) {
 		slot = timing.Schedule.Next(slot, timing.Zone)
 	}
@@ -114,9 +121,9 @@ func tick(s State, m Tick, now time.Time) Decision {
 		return Decision{}
 	}
 	// Counting on from now passes over every other slot that was missed. A run on time counts from its slot, or else
-	// an interval would drift.
+	// an interval would drift. That of an on-change schedule is the least there may be.
 	start := Start{Number: s.Fired + 1, Slot: slot, From: now}
-	if now.Sub(slot) < m.Timing.Schedule.Interval()/2 {
+	if now.Sub(slot) < m.Timing.Schedule.Interval()/2 && !m.Timing.Schedule.IsOnChange() {
 		start.From = slot
 	}
 	return Decision{Effects: []Start{start}}

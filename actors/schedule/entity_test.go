@@ -12,7 +12,7 @@ import (
 
 func TestDecide(t *testing.T) {
 	at := func(hour, minute int) time.Time { return time.Date(2027, 3, 10, hour, minute, 0, 0, time.UTC) }
-	hourly, interval := Tick{Timing: Timing{"@hourly", "UTC"}}, Tick{Timing: Timing{"@every 10m", "UTC"}}
+	hourly, interval := Tick{Timing: Timing{Schedule: "@hourly", Zone: "UTC"}}, Tick{Timing: Timing{Schedule: "@every 10m", Zone: "UTC"}}
 	running, paused := State{From: at(9, 30), Fired: 4}, State{From: at(9, 30), Paused: true}
 	fifth := Start{5, at(10, 0), at(10, 0)}
 	for _, c := range []struct {

@@ -63,7 +63,7 @@ as removed.`,
 	flags.BoolVar(&request.OneFileSystem, "one-file-system", false, "do not enter other file systems")
 	flags.Func("content", "store each file's contents (full, the default) or only its metadata (none): `WHAT`", parseInto(&content))
 	flags.Func("read-limit", "read at most `SIZE` a second, such as 50MB", parseInto(&readLimit))
-	flags.Bool("rescan", false, "look at every file, as every backup does")
+	flags.BoolVar(&request.Rescan, "rescan", false, "look at every file, although the change feed knows which have changed")
 	flags.BoolVar(&request.Reread, "reread", false, "read every file's contents, even if it seems unchanged")
 	flags.BoolVar(&request.AcceptVolume, "accept-volume", false, "go on although a file system has gone or changed since the last snapshot")
 	contents := []string{string(config.ContentFull), string(config.ContentNone)}
@@ -110,6 +110,9 @@ func backupSource(ctx context.Context, c *client.Client, argument, name string) 
 func (a *app) printBackup(j api.JobDetail) error {
 	made := j.Backup
 	if err := emit(a, made, func() string {
+		if made.Unchanged {
+			return "nothing has changed since " + made.Snapshot + ", so no snapshot was added" + describeScan(made)
+		}
 		size := humanize.IBytes(made.Bytes)
 		if made.MetadataOnly {
 			size += " (metadata only)"
@@ -120,11 +123,22 @@ func (a *app) printBackup(j api.JobDetail) error {
 		}
 		return fmt.Sprintf("%s: %s added, %s modified, %s removed, %s renamed\n%s, %s; %s newly stored, in %s%s%s",
 			made.Snapshot, number(made.Added), number(made.Modified), number(made.Removed), number(made.Renamed),
-			count(made.Files, "file", "files"), size, humanize.IBytes(made.StoredBytes), elapsed(j.Started, j.Ended), pruned, describeConsistency(made))
+			count(made.Files, "file", "files"), size, humanize.IBytes(made.StoredBytes), elapsed(j.Started, j.Ended), pruned, describeConsistency(made)+describeScan(made))
 	}); err != nil || made.Unreadable == 0 {
 		return err
 	}
 	return incomplete("%s could not be read; %s keeps what the snapshot before had there", count(made.Unreadable, "entry", "entries"), made.Snapshot)
+}
+
+// describeScan is a line of its own, or nothing for a job that took up its record after a crash.
+func describeScan(made *api.BackupResult) string {
+	switch made.Scan {
+	case api.ScanChanges:
+		return "\nlooked only at what the change feed gave"
+	case api.ScanFull:
+		return "\nscanned in full: " + made.ScanReason
+	}
+	return ""
 }
 
 // describeConsistency is a line of its own, or nothing for the usual reading of a live directory.

@@ -97,7 +97,12 @@ func jobText(j api.JobDetail) string {
 	field("created", localTime(j.Created))
 	field("took", elapsed(j.Started, j.Ended))
 	if j.Backup != nil {
-		field("snapshot", j.Backup.Snapshot)
+		if j.Backup.Unchanged {
+			field("snapshot", "none, as nothing has changed since "+j.Backup.Snapshot)
+		} else {
+			field("snapshot", j.Backup.Snapshot)
+		}
+		field("scan", strings.TrimSpace(describeScan(j.Backup)))
 	}
 	if j.Restore != nil {
 		field("snapshot", j.Restore.Snapshot)

@@ -29,6 +29,7 @@ type BackupRequest struct {
 	OneFileSystem bool    `json:"one_file_system,omitempty"`
 	MetadataOnly  *bool   `json:"metadata_only,omitempty" doc:"If absent, the dataset's own setting holds."`
 	ReadLimit     uint64  `json:"read_limit,omitempty" doc:"Bytes a second."`
+	Rescan        bool    `json:"rescan,omitempty" doc:"Looks at every file, although the change feed knows which have changed."`
 	Reread        bool    `json:"reread,omitempty" doc:"Reads every file, whatever its stamps say."`
 	AcceptVolume  bool    `json:"accept_volume,omitempty" doc:"Goes on although a volume has gone or changed."`
 }
@@ -121,7 +122,17 @@ type BackupResult struct {
 	MetadataOnly bool   `json:"metadata_only,omitempty" doc:"No contents were stored."`
 	Held         string `json:"held,omitempty" doc:"The snapshot before, if the guard has held it."`
 	Forgotten    int    `json:"forgotten" doc:"Snapshots that retention removed afterwards."`
+
+	Scan       string `json:"scan,omitempty" enum:"changes,full" doc:"Whether only what the change feed gave was looked at, or every file."`
+	ScanReason string `json:"scan_reason,omitempty" doc:"Why the scan was a full one."`
+	Unchanged  bool   `json:"unchanged,omitempty" doc:"An on-change run found nothing, and added no snapshot. The one named is the latest."`
 }
+
+// How a backup found what to read.
+const (
+	ScanChanges = "changes"
+	ScanFull    = "full"
+)
 
 // BackupSettings are the settings that a backup job keeps.
 type BackupSettings struct {

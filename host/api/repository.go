@@ -35,6 +35,7 @@ type Dataset struct {
 	Snapshots    int       `json:"snapshots"`
 	LastSnapshot string    `json:"last_snapshot,omitempty"`
 	LastSuccess  time.Time `json:"last_success,omitzero"`
+	CurrentAsOf  time.Time `json:"current_as_of,omitzero" doc:"When a dataset that is backed up on change was last found unchanged."`
 	Totals
 	Schedule string    `json:"schedule,omitempty"`
 	Paused   bool      `json:"paused,omitempty"`

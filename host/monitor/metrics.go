@@ -88,7 +88,7 @@ func (m *Metrics) Write(out io.Writer, status api.Status, now time.Time) error {
 		size  = gauge("dataset_bytes", "Size of the files in the newest snapshot.", "dataset")
 	)
 	for _, d := range status.Datasets {
-		if age.WithLabelValues(d.Dataset).Set(now.Sub(d.LastSuccess).Seconds()); d.LastSuccess.IsZero() {
+		if age.WithLabelValues(d.Dataset).Set(min(now.Sub(d.LastSuccess), now.Sub(d.CurrentAsOf)).Seconds()); d.LastSuccess.IsZero() {
 			age.WithLabelValues(d.Dataset).Set(math.Inf(1))
 		}
 		if !d.NextRun.IsZero() {

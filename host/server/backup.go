@@ -94,7 +94,7 @@ func (s *Server) planBackup(ctx context.Context, request api.BackupRequest) (dat
 	source.OneFileSystem = source.OneFileSystem || request.OneFileSystem
 	source.MetadataOnly = *cmp.Or(request.MetadataOnly, &source.MetadataOnly)
 	source.ReadLimit = cmp.Or(request.ReadLimit, source.ReadLimit)
-	data.Reread, data.AcceptVolume = request.Reread, request.AcceptVolume
+	data.Rescan, data.Reread, data.AcceptVolume = request.Rescan, request.Reread, request.AcceptVolume
 	_, err = exclude.Compile(source.Excludes)
 	return data, invalid(err)
 }
@@ -191,6 +191,12 @@ func describeBackup(j projections.Job) (*api.BackupResult, *api.BackupSettings) 
 		Added: made.Changes.Added, Modified: made.Changes.Modified, Removed: made.Changes.Removed, Renamed: made.Changes.Renamed,
 		Unreadable: made.Unreadable, Totals: describeTotals(made.Totals), StoredBytes: made.StoredBytes, Store: settings.Store,
 		MetadataOnly: source.MetadataOnly, Forgotten: made.Forgotten, Volume: made.Driver, WindowSeconds: made.Window.Seconds(),
+		ScanReason: made.WhyFull, Unchanged: made.Unchanged,
+	}
+	if made.FromFeed {
+		result.Scan = api.ScanChanges
+	} else if made.WhyFull != "" {
+		result.Scan = api.ScanFull
 	}
 	if made.Held {
 		result.Held = store.SnapshotName(data.Dataset, cmp.Or(made.HeldNumber, made.Parent))

@@ -122,7 +122,7 @@ func carry(view *repository.View) (known *carriedView, err error) {
 		return nil, err
 	}
 	for _, name := range view.Names() {
-		if _, scheduled := timingOf(view.Datasets[name]); scheduled {
+		if *view.Datasets[name].Effective.Schedule != config.Never {
 			known.scheduled = append(known.scheduled, name)
 		}
 		if len(view.ConfinedPieces(view.Datasets[name])) > 0 {

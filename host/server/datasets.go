@@ -72,8 +72,9 @@ func (s *Server) surveyOne(ctx context.Context, view *repository.View, opened *s
 	}
 	one.Configured, one.Profile, one.Paths = true, d.Profile(), api.Convert[api.Bytes](d.Definition.Paths)
 	one.Origin, one.Changed = describeProvenance(d.Provenance)
-	if timing, scheduled := timingOf(d); scheduled && s.Scheduler != nil && !s.isStandingBy(d) {
+	if timing, scheduled := s.timingOf(d); scheduled && s.Scheduler != nil && !s.isStandingBy(d) {
 		described, _ := s.describeSchedule(ctx, projections.Subject{Kind: backup.Kind, Dataset: stored.Name}, timing)
+		one.CurrentAsOf = s.Lookout.CurrentAsOf(stored.Name)
 		one.Schedule, one.Paused, one.NextRun = string(timing.Schedule), described.Paused, described.NextRun
 	}
 	return one

@@ -22,15 +22,16 @@ import (
 
 var verification = projections.Subject{Kind: verify.Kind}
 
-func timingOf(d repository.Dataset) (timing schedule.Timing, scheduled bool) {
-	return schedule.Timing{Schedule: *d.Effective.Schedule, Zone: *d.Effective.TimeZone}, *d.Effective.Schedule != config.Never
+func (s *Server) timingOf(d repository.Dataset) (timing schedule.Timing, scheduled bool) {
+	timing = schedule.Timing{Schedule: *d.Effective.Schedule, Zone: *d.Effective.TimeZone, Changed: s.Lookout.Changed(d.Definition.Name)}
+	return timing, timing.Schedule != config.Never
 }
 
 // Timings implements schedule.Work.
 func (s *Server) Timings() map[projections.Subject]schedule.Timing {
 	view, timings := s.Repository.Current(), map[projections.Subject]schedule.Timing{}
 	for name, d := range view.Datasets {
-		if timing, scheduled := timingOf(d); scheduled && !s.isStandingBy(d) {
+		if timing, scheduled := s.timingOf(d); scheduled && !s.isStandingBy(d) {
 			timings[projections.Subject{Kind: backup.Kind, Dataset: name}] = timing
 		}
 	}
@@ -70,7 +71,9 @@ func (s *Server) Start(ctx context.Context, subject projections.Subject, id stri
 	if err := checkStillAllowed(view, d); err != nil {
 		return err
 	}
-	return s.submitBackup(ctx, id, backupOf(view, d))
+	data := backupOf(view, d)
+	data.OnlyIfChanged = d.Effective.Schedule.IsOnChange()
+	return s.submitBackup(ctx, id, data)
 }
 
 func (s *Server) describeSchedule(ctx context.Context, subject projections.Subject, timing schedule.Timing) (api.Schedule, error) {

@@ -20,6 +20,7 @@ import (
 	"github.com/holdfast/holdfast/actors/failover"
 	"github.com/holdfast/holdfast/actors/job"
 	"github.com/holdfast/holdfast/actors/ledger"
+	"github.com/holdfast/holdfast/actors/lookout"
 	"github.com/holdfast/holdfast/actors/provision"
 	"github.com/holdfast/holdfast/actors/queue"
 	"github.com/holdfast/holdfast/actors/replica"
@@ -68,7 +69,8 @@ type Server struct {
 	Metrics  *monitor.Metrics
 	// EventStore is in a daemon that copies its journal.
 	EventStore *eventstore.Bridge
-	// Replicas is in a daemon.
+	// Lookout and Replicas are in a daemon.
+	Lookout  *lookout.Lookout
 	Replicas *replica.Service
 
 	followers atomic.Int64

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 
 	"github.com/holdfast/holdfast/storage/dirfd"
@@ -57,7 +58,7 @@ func Attach(ctx context.Context, objects *store.Writer, record *store.Record, at
 	}
 	var trouble atomic.Pointer[Notice]
 	s, err := newScanner(objects, Source{Paths: record.Paths(), MetadataOnly: record.MetadataOnly, Atime: record.Atime}, Options{
-		Scratch: options.Scratch, Workers: options.Workers, Clock: options.Clock, Meter: options.Meter,
+		Scratch: options.Scratch, Workers: options.Workers, Clock: options.Clock, Meter: options.Meter, Feed: options.Feed,
 		Notice: func(notice Notice) { trouble.CompareAndSwap(nil, &notice) },
 	})
 	if err != nil {
@@ -109,6 +110,7 @@ func (s *scanner) editFor(a *Attachment, entry *tree.Entry) (tree.Edit, error) {
 	if r == nil || !filepath.IsAbs(a.Path) {
 		return tree.Edit{}, fmt.Errorf("attach %s: it is outside the dataset", a.Path)
 	}
+	s.Feed.Revisit(slices.Index(s.roots, r), relative)
 	return tree.Edit{Path: joinPaths(r.name, relative), Entry: func(parent, old *tree.Entry) (tree.Entry, error) {
 		switch isDir := old != nil && old.IsDir(); {
 		case isDir && !entry.IsDir():

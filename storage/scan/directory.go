@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/holdfast/holdfast/storage/dirfd"
+	"github.com/holdfast/holdfast/storage/feed"
 	"github.com/holdfast/holdfast/storage/metadata"
 	"github.com/holdfast/holdfast/storage/spill"
 	"github.com/holdfast/holdfast/storage/tree"
@@ -33,6 +34,9 @@ type directory struct {
 	// clones says that large files are cloned inside the window, and read after it.
 	clones     bool
 	attachment *Attachment
+	// followed is nil where the change feed is not told of the entries, and changes where all must be looked at.
+	followed *feed.Directory
+	changes  *feed.Changes
 }
 
 // relative returns an entry's path from its root.
@@ -51,7 +55,7 @@ func joinPaths(dir, rest string) string {
 // below returns a subdirectory, with what it inherits.
 func (d *directory) below(dir *dirfd.Dir, name string, previous *tree.Entry) *directory {
 	child := *d
-	child.Dir, child.previous = dir, previous
+	child.Dir, child.previous, child.followed, child.changes = dir, previous, nil, nil
 	child.enter(d.place.child(name))
 	return &child
 }
@@ -69,6 +73,12 @@ func (s *scanner) directory(w *worker, d *directory, entry *tree.Entry) (err err
 	if entry.Xattrs, err = metadata.ReadXattrs(d.File); err != nil {
 		return sourceError{err}
 	}
+	if d.canPatch(entry) {
+		if err := s.patchListing(w, d, entry); !errors.Is(err, errNoPrevious) {
+			return err
+		}
+	}
+	d.changes = nil
 	names := spill.NewSorter(s.Scratch)
 	defer names.Close()
 	if err := d.Names(names.Add); err != nil {
@@ -140,7 +150,7 @@ func (s *scanner) subdirectory(w *worker, parent *directory, previous, entry *tr
 		return sourceError{ErrUnmounted}
 	}
 	d := parent.below(dir, entry.Name, previous)
-	if d.isMissedSubvolume() {
+	if d.followFrom(parent, entry.Name); d.isMissedSubvolume() {
 		return sourceError{errMissedSubvolume}
 	}
 	if dir.IsMountPoint() {

@@ -61,6 +61,7 @@ func (s *scanner) openRoot(r *root) (*directory, error) {
 		dir.Close()
 		return nil, fmt.Errorf("%s is Holdfast's own store or state, which it does not back up", r.path)
 	}
+	s.follow(d, &dir.Status)
 	if d.enter(r.place); d.image != nil {
 		dir.Close()
 		if d.image.Original != live {
@@ -106,6 +107,7 @@ func (s *scanner) nameRoots() error {
 
 // elsewhere fills in the entry of a volume that is nested in an image.
 func (s *scanner) elsewhere(w *worker, parent *directory, at *place, previous, entry *tree.Entry) error {
+	parent.followed.Revisit(entry.Name)
 	switch {
 	case at.drafted != nil:
 		*entry = *at.drafted

@@ -60,6 +60,7 @@ func (s *scanner) leaf(w *worker, d *directory, l *leaf) (err error) {
 		}
 	}
 	entries = slices.DeleteFunc(entries, isLeftOut)
+	d.followed.Saw(entries)
 	s.Meter.Add(uint64(len(entries)), bytes)
 	l.names = nil
 	l.parts, err = w.Tools.leaves.Write(w.Tools.lane, entries)

@@ -1,8 +1,8 @@
 // Package scan reads directories into a store, as the tree of a snapshot.
 //
 // It works in parallel and relative to directory descriptors, follows no link and opens no FIFO or device. It reads
-// only what may have changed since the previous snapshot. What it cannot read, it carries over from there: unreadable
-// is not deleted, and unmounted is not empty.
+// only what may have changed since the previous snapshot and, given a change feed, looks at nothing else. What it cannot
+// read, it carries over from there: unreadable is not deleted, and unmounted is not empty.
 //
 // Scan reads the live files, or frozen images of them. For a volume that has no image, Ahead reads it while the
 // application runs and Held reads what has changed since while the application is held. Attach adds files afterwards.
@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -25,6 +26,7 @@ import (
 	"github.com/holdfast/holdfast/storage/crew"
 	"github.com/holdfast/holdfast/storage/dirfd"
 	"github.com/holdfast/holdfast/storage/exclude"
+	"github.com/holdfast/holdfast/storage/feed"
 	"github.com/holdfast/holdfast/storage/metadata"
 	"github.com/holdfast/holdfast/storage/meter"
 	"github.com/holdfast/holdfast/storage/snapshot"
@@ -78,6 +80,8 @@ type Options struct {
 	Images []Image
 	// Draft is what an earlier pass read. Scan takes it as it is, and a further pass reads what has changed since.
 	Draft *Draft
+	// Feed, if not nil, is told what the scan finds. Where it knows the changes since Previous, nothing else is looked at.
+	Feed *feed.Round
 }
 
 // Notice is about an entry that was not read cleanly.
@@ -144,6 +148,8 @@ type scanner struct {
 	unreadable      atomic.Uint64
 	// held is nil except inside the window.
 	held *hold
+	// cut asks the feed for its changes, once for the pass.
+	cut func() []*feed.Changes
 }
 
 // tools belong to one worker.
@@ -160,7 +166,7 @@ func newScanner(objects *store.Writer, source Source, options Options) (_ *scann
 	if s.excludes, err = exclude.Compile(source.Excludes); err != nil {
 		return nil, err
 	}
-	if s.Clock == nil {
+	if s.cut = sync.OnceValue(options.Feed.Cut); s.Clock == nil {
 		s.Clock = metadata.StampClock
 	}
 	if source.ReadLimit > 0 {

@@ -7,7 +7,6 @@ package watch
 
 import (
 	"errors"
-	"fmt"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -16,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/holdfast/holdfast/storage/dirfd"
+	"github.com/holdfast/holdfast/storage/snapshot"
 	"github.com/holdfast/holdfast/storage/volume"
 )
 
@@ -36,6 +36,17 @@ const (
 // A Root is a directory to watch, and the path by which it is reported. That is empty for the only root of a dataset.
 type Root struct{ Dir, Path string }
 
+// RootsOf returns the roots of a dataset's directories.
+func RootsOf(dirs []string) []Root {
+	roots := make([]Root, len(dirs))
+	for i, dir := range dirs {
+		if roots[i].Dir = dir; len(dirs) > 1 {
+			roots[i].Path = snapshot.RootName(dir)
+		}
+	}
+	return roots
+}
+
 // Options say what to watch.
 type Options struct {
 	Roots []Root
@@ -46,6 +57,8 @@ type Options struct {
 	OneFileSystem bool
 	// WatchesMax, unless it is zero, limits the watches below what the kernel allows.
 	WatchesMax int
+	// Notifier, if not nil, takes the place of inotify. The watcher closes it.
+	Notifier Notifier
 	// Report is called for each change, from one goroutine. While it runs, the kernel's queue fills.
 	Report func(path string, kind Kind)
 }
@@ -56,7 +69,7 @@ var ErrExhausted = errors.New("there are no inotify watches left; raise fs.inoti
 // A Watcher watches directory trees. Its memory follows the number of directories, as the kernel's does.
 type Watcher struct {
 	options Options
-	notify  *fsnotify.Watcher
+	notify  Notifier
 	rewatch chan struct{}
 	ended   chan struct{}
 	closing atomic.Bool
@@ -71,12 +84,13 @@ type Watcher struct {
 
 // Start begins to watch, and reports each root as a Tree once all its directories have their watches.
 func Start(options Options) (*Watcher, error) {
-	notify, err := fsnotify.NewWatcher()
-	if errors.Is(err, unix.EMFILE) {
-		err = fmt.Errorf("%w; raise fs.inotify.max_user_instances", err)
-	}
-	if err != nil {
-		return nil, err
+	notify := options.Notifier
+	if notify == nil {
+		started, err := NewInotify()
+		if err != nil {
+			return nil, err
+		}
+		notify = inotify{started}
 	}
 	w := &Watcher{
 		options: options, notify: notify, rewatch: make(chan struct{}, 1), ended: make(chan struct{}),
@@ -117,14 +131,15 @@ func (w *Watcher) Close() error {
 func (w *Watcher) run() {
 	defer close(w.ended)
 	w.watchRoots(true)
+	events, failures := w.notify.Channels()
 	for {
 		select {
-		case event, open := <-w.notify.Events:
+		case event, open := <-events:
 			if !open {
 				return
 			}
 			w.handle(event)
-		case err, open := <-w.notify.Errors:
+		case err, open := <-failures:
 			if !open {
 				return
 			}
