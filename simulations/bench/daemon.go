@@ -41,11 +41,25 @@ func (b *bench) withDaemon(ctx context.Context, row func(*daemon) ([]line, error
 	if err := d.writeInputs(ctx); err != nil {
 		return nil, err
 	}
+	err = d.serve(ctx, func() (err error) {
+		for i := range daemonDatasets {
+			if err := execute(d.command(ctx, "backup", datasetName(i))); err != nil {
+				return err
+			}
+		}
+		lines, err = row(d)
+		return err
+	})
+	return lines, err
+}
+
+// serve starts the daemon, and stops it once it has been used.
+func (d *daemon) serve(ctx context.Context, use func() error) (err error) {
 	var output bytes.Buffer
 	d.supervisor = d.command(context.WithoutCancel(ctx), "serve")
 	d.supervisor.Stderr = &output
 	if err := d.supervisor.Start(); err != nil {
-		return nil, err
+		return err
 	}
 	defer func() {
 		if err = errors.Join(err, d.supervisor.Process.Signal(syscall.SIGTERM), d.supervisor.Wait()); err != nil {
@@ -55,15 +69,10 @@ func (b *bench) withDaemon(ctx context.Context, row func(*daemon) ([]line, error
 	for deadline := time.Now().Add(startTimeout); !d.status.Daemon; time.Sleep(50 * time.Millisecond) {
 		text, _ := d.command(ctx, "status", "--json").Output() // it fails until the daemon is there
 		if err := json.Unmarshal(text, &d.status); ctx.Err() != nil || time.Now().After(deadline) {
-			return nil, errors.Join(errors.New("the daemon did not answer"), err)
+			return errors.Join(errors.New("the daemon did not answer"), err)
 		}
 	}
-	for i := range daemonDatasets {
-		if err := execute(d.command(ctx, "backup", datasetName(i))); err != nil {
-			return nil, err
-		}
-	}
-	return row(d)
+	return use()
 }
 
 func (d *daemon) writeInputs(ctx context.Context) error {

@@ -24,6 +24,7 @@ var rows = []struct {
 	{"window-btrfs", (*bench).btrfsWindowRow},
 	{"small", (*bench).smallRow},
 	{"unchanged", (*bench).unchangedRow},
+	{"changes", (*bench).changesRow},
 	{"diff", (*bench).diffRow},
 	{"find", (*bench).findRow},
 	{"du", (*bench).duRow},
