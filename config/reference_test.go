@@ -25,8 +25,8 @@ func TestTheReferenceIsCurrent(t *testing.T) {
 		reflect.ValueOf(loaded.Host), reflect.ValueOf(loaded.Agent), reflect.ValueOf(loaded.Verify), reflect.ValueOf(Resolve()),
 		reflect.ValueOf(builtInGuard), reflect.ValueOf(index), reflect.ValueOf(Directory{}.Filled().Attributes),
 	}}
-	for i := 0; i < len(r.sections); i++ { // each may add others
-		r.write(r.sections[i])
+	for written := 0; written != len(r.sections); written++ { // each may add others
+		r.write(r.sections[written])
 	}
 	generated.Check(t, "../docs/configuration.md", r.text.String())
 }

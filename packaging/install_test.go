@@ -104,14 +104,15 @@ func TestFromACloneToAProtectedServerAndBack(t *testing.T) {
 	}
 }
 
-// neverEnding matches the targets that would run this test again, or until they are interrupted. 
+// neverEnding matches the targets that would run this test again, or until they are interrupted.
 var neverEnding = regexp.MustCompile(`(?m)^make (test|simulate|demo)\b`)
 
 func followTheReadme(t *testing.T, m *machine) {
-	var script string
+	var scripts []string
 	for _, b := range blocksOf(t, "README.md") {
-		script += neverEnding.ReplaceAllString(b.script, "make --dry-run $1")
+		scripts = append(scripts, neverEnding.ReplaceAllString(b.script, "make --dry-run $1"))
 	}
+	script := strings.Join(scripts, "")
 	m.run(t, 0, checkout, script, "docs@2", "go test")
 	m.asRoot(t, "diff -r "+checkout+"/docs /tmp/restored; rm -r /tmp/restored /var/lib/holdfast; cp -r "+checkout+" "+userHome+"; chown -R user1: "+userHome)
 	// The user has no share in the build cache, and so goes on with the program that root has built.
@@ -142,7 +143,7 @@ func initUnderADaemon(t *testing.T, m *machine) {
 func followGettingStarted(t *testing.T, m *machine) {
 	m.asRoot(t, "mkdir /srv/projects /mnt/usb; echo budget >/srv/projects/budget.txt; mount -t tmpfs usb /mnt/usb")
 	m.run(t, userID, userHome, "mkdir Documents; echo letter >Documents/letter.txt")
-	var printed string
+	var printed strings.Builder
 	for _, b := range blocksOf(t, "docs/getting-started.md") {
 		switch b.heading {
 		case "Install":
@@ -151,10 +152,10 @@ func followGettingStarted(t *testing.T, m *machine) {
 		case "As an ordinary user":
 			m.run(t, userID, userHome, b.script+"diff -r Documents restored")
 		default:
-			printed += m.asRoot(t, b.script).Stdout
+			printed.WriteString(m.asRoot(t, b.script).Stdout)
 		}
 	}
-	testbed.WantIn(t, printed, "systemctl enable --now holdfast", "version "+released+" is running", "  holdfast-trial.txt", "the plan\n")
+	testbed.WantIn(t, printed.String(), "systemctl enable --now holdfast", "version "+released+" is running", "  holdfast-trial.txt", "the plan\n")
 	m.asRoot(t, "holdfast snapshots --vault usb", "projects@1")
 }
 

@@ -70,7 +70,7 @@ func Run(ctx context.Context, flags config.Flags, options host.Options, report f
 	}
 	e.catalog = e.settings.Catalog
 	if e.host = e.connect(ctx); e.host != nil {
-		defer e.host.Close(ctx) //nolint:errcheck // it has only read
+		defer e.host.Close(ctx)
 	}
 	for _, each := range []struct {
 		name string
@@ -139,9 +139,9 @@ func (e *examination) fail(fix, format string, arguments ...any) {
 }
 
 // otherwiseOK ends a check that names only what is wrong.
-func (e *examination) otherwiseOK(format string, arguments ...any) {
+func (e *examination) otherwiseOK(text string) {
 	if !e.troubled {
-		e.ok(format, arguments...)
+		e.ok("%s", text)
 	}
 }
 

@@ -27,7 +27,9 @@ func (e *examination) checkPeers(ctx context.Context) {
 		return
 	}
 	// A sender calls this host, and is never called.
-	peers := slices.DeleteFunc(hosts, func(h api.KnownHost) bool { return h.Relation == "self" || h.Relation == "sender" || h.State == "revoked" })
+	peers := slices.DeleteFunc(hosts, func(h api.KnownHost) bool {
+		return h.Relation == "self" || h.Relation == "sender" || h.State == "revoked"
+	})
 	for _, peer := range peers {
 		e.checkPeer(ctx, peer)
 	}

@@ -53,7 +53,7 @@ func (e *examination) checkConfigFile() {
 }
 
 func (e *examination) holdsSecrets() bool {
-	return !reflect.DeepEqual(e.settings.Catalog, e.settings.Catalog.Hidden()) ||
+	return !reflect.DeepEqual(e.settings.Catalog, e.settings.Hidden()) ||
 		slices.ContainsFunc(e.settings.Notify, func(recipient config.Notify) bool { return recipient.URL != "" })
 }
 

@@ -52,7 +52,7 @@ func (e *examination) discover(ctx context.Context, d config.Dataset) {
 			e.add(Skipped, "run "+retry, "the plug-ins of %q cannot be tried: %v", d.Name, err)
 			return
 		}
-		defer c.Close(ctx) //nolint:errcheck // nothing of it lasts
+		defer c.Close(ctx)
 	}
 	found, err := c.Discover(ctx, d.Name)
 	for _, plugin := range found.Plugins {

@@ -110,14 +110,14 @@ func (e *examination) checkRunningDaemon(daemon api.Host) {
 	}
 	if string(daemon.Config) != e.settings.File {
 		e.warn("restart it with "+setup.HowToStart(e.settings), "the daemon does not read %s", e.settings.File)
-	} else if !e.datasetsAreInForce() {
-		e.warn(`run "holdfast config reload"`, "the datasets in %s have changed since the daemon read them", e.settings.File)
+	} else if string(daemon.Store) != e.settings.Store || !e.datasetsAreInForce() {
+		e.warn(`run "holdfast config reload"`, "the datasets or the store in %s have changed since the daemon read them", e.settings.File)
 	}
 }
 
 // datasetsAreInForce says whether the host has the file's catalog as it is now.
 func (e *examination) datasetsAreInForce() bool {
-	inFile := e.settings.Catalog.Hidden()
+	inFile := e.settings.Hidden()
 	inForce := config.Catalog{Defaults: e.catalog.Defaults}
 	for _, wanted := range inFile.Profiles {
 		profile, _ := e.catalog.Profile(wanted.Name)
