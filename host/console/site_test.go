@@ -17,14 +17,23 @@ func TestMain(m *testing.M) {
 const markup = `<img src=x onerror=alert(1)>`
 
 // tokenFor makes a user who is named after a role, and returns a token.
-func tokenFor(t *testing.T, daemon *testbed.Daemon, role string) string {
+func tokenFor(t testing.TB, daemon *testbed.Daemon, role string) string {
 	t.Helper()
 	daemon.Must(t, "access", "users", "set", role, "--role", role)
 	return strings.TrimSpace(daemon.Must(t, "access", "tokens", "create", role).Stdout)
 }
 
 // signIn returns a new tab at the overview, as a user who has a role.
-func signIn(t *testing.T, daemon *testbed.Daemon, role string) *browser.Tab {
+func signIn(t testing.TB, daemon *testbed.Daemon, role string) *browser.Tab {
 	t.Helper()
 	return browser.Open(t, daemon.URL).SignIn(tokenFor(t, daemon, role))
+}
+
+func wantNotOffered(t *testing.T, tab *browser.Tab, labels ...string) {
+	t.Helper()
+	for _, label := range labels {
+		if tab.Offers(label) {
+			t.Errorf("%s offers %q", tab.Address(), label)
+		}
+	}
 }

@@ -47,7 +47,7 @@ func (tab *Tab) Look(name string) {
 	tab.t.Helper()
 	tab.WaitUntil("!document.querySelector('.loading')")
 	tab.Resize(Phone)
-	tab.waitFor(name+" to fit a phone", "document.documentElement.scrollWidth <= innerWidth")
+	tab.waitFor(name+" to fit a phone", `[document.documentElement, ...document.querySelectorAll('.card')].every((box) => box.scrollWidth <= box.clientWidth + 1)`)
 	if dir := os.Getenv("HOLDFAST_TEST_SCREENSHOTS"); dir != "" {
 		tab.must(os.MkdirAll(dir, 0o750))
 		for _, screen := range []Screen{Phone, Dark, Desktop} {

@@ -5,7 +5,8 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
-	"strings"
+	"path"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -55,7 +56,7 @@ func Open(t testing.TB, url string) *Tab {
 
 // note lets a refused or failed call of the API pass, which the browser also logs: showing those is the console's job.
 func (tab *Tab) note(message chromedp.ConsoleMessage) {
-	isCall := message.Source == "network" && !strings.Contains(message.URL, "/console/assets/")
+	isCall := message.Source == "network" && !slices.Contains([]string{".js", ".css"}, path.Ext(message.URL))
 	if (message.Type == chromedp.ConsoleError || message.IsException()) && !isCall {
 		tab.mu.Lock()
 		defer tab.mu.Unlock()

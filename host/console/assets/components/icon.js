@@ -30,7 +30,7 @@ const drawings = {
   plus: 'M12 5v14M5 12h14',
   minus: 'M5 12h14',
   play: 'M7.5 5v14l11-7z',
-  pause: 'M8.5 5.5v13M15.5 5.5v13',
+  pause: `${ring}M10 9v6M14 9v6`,
   retry: 'M20 12a8 8 0 1 1-2.6-5.9L20 8.5M20 3.5v5h-5',
   restore: 'M8.5 5L4 9.5 8.5 14M4 9.5h10.5a5 5 0 0 1 0 10H10',
   history: 'M4 12a8 8 0 1 0 2.6-5.9L4 8.5M4 3.5v5h5M12 8v4.3l3 1.7',

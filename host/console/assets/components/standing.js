@@ -15,6 +15,7 @@ const replicaStates = {
   paused: ['Paused', undefined, 'pause'],
   held: ['Held by the guard', 'warn'],
   disconnected: ['Disconnected', 'warn'],
+  unknown: ['Not known', 'warn'],
 };
 
 export const replicaTone = (state) => replicaStates[state]?.[1];

@@ -27,9 +27,10 @@ export const pager = ({ text, previous, next }) =>
  * pagedTable shows a list of any length a page at a time, so that it opens as fast as a short one.
  * load(after) returns {items, next}, as the API's lists do, and may add total. empty() is shown if there is nothing at all.
  * It returns an element with refresh(), which loads the page again and throws if it cannot; redraw(), which asks nothing;
- * and rows(). With lazy, nothing is loaded until the first refresh().
+ * restart(), which goes to the first page; and rows(). With lazy, nothing is loaded until the first refresh().
+ * onPage is given each answer that is shown, and none that a later one has overtaken.
  */
-export function pagedTable({ load, empty, lazy, ...layout }) {
+export function pagedTable({ load, onPage, empty, lazy, ...layout }) {
   const element = h('.paged', loading());
   let trail = [{ after: undefined, skipped: 0 }]; // where each page begins, up to the one that is shown
   let page = { items: [] };
@@ -42,6 +43,7 @@ export function pagedTable({ load, empty, lazy, ...layout }) {
     if (mine !== asked) return;
     if (!loaded.items.length && wanted.length > 1) return show(wanted.slice(0, -1)); // its rows have gone meanwhile
     page = loaded;
+    onPage?.(page);
     redraw();
   }
 
@@ -64,7 +66,7 @@ export function pagedTable({ load, empty, lazy, ...layout }) {
   }
 
   if (!lazy) turn(trail);
-  return Object.assign(element, { refresh: () => show(trail), redraw, rows: () => page.items });
+  return Object.assign(element, { refresh: () => show(trail), redraw, restart: () => turn(trail.slice(0, 1)), rows: () => page.items });
 }
 
 /** pagesOf is a load function for a list that is in memory. */

@@ -3,6 +3,9 @@
 
 import { connection } from './api.js';
 
+// A daemon that hangs, or a network that drops everything, gives no error. The view must not pass for current meanwhile.
+const patienceMs = 10000;
+
 /**
  * poll awaits refresh() once, and then calls it every so many milliseconds until the signal ends it. It also does so at
  * once when the tab is shown or the daemon is back. It returns a function that refreshes now, for after a change.
@@ -19,7 +22,9 @@ export async function poll(refresh, { every, signal, report }) {
   };
   const again = () => (queue = queue.then(async () => {
     if (signal.aborted) return;
+    const impatience = setTimeout(() => signal.aborted || report(new Error('the daemon is slow to answer.')), patienceMs);
     const error = await refresh().then(() => null, (failure) => failure);
+    clearTimeout(impatience);
     if (!signal.aborted) report(error);
     schedule();
   }));

@@ -21,9 +21,10 @@ export async function render(page) {
   const changed = () => refresh();
 
   refresh = await page.poll(async () => {
-    const [hosts, vaults, replicas] = await Promise.all(['/v1/hosts', '/v1/vaults', '/v1/replicas'].map((route) => api.list(route, { signal })));
-    patch(nodes, systems(hosts, changed), vaultNodes(hosts, vaults, changed));
-    patch(below, replicasCard(hosts, replicas, changed));
+    const [known, status] = await Promise.all([api.list('/v1/hosts', { signal }), api.get('/v1/status', { signal })]);
+    const hosts = asTheyStand(known, status);
+    patch(nodes, systems(hosts, changed), vaultNodes(hosts, status.vaults ?? [], changed));
+    patch(below, replicasCard(hosts, status.replicas ?? [], changed));
     drawLinks(linksOf(hosts));
   }, refreshMs);
 
@@ -34,4 +35,15 @@ export async function render(page) {
     }),
     card({}, drawing),
     below);
+}
+
+/** asTheyStand has this host speak for itself, and sets aside the last report of one that is out of reach, which may be old. */
+function asTheyStand(hosts, status) {
+  const isLost = ({ state }) => state && state !== 'reachable';
+  const otherIsLost = hosts.some((host) => host.relation === 'counterpart' && isLost(host));
+  return hosts.map((host) => {
+    if (host.relation === 'self') return { ...host, modules: host.modules ?? status.modules, datasets: status.datasets.map(({ dataset }) => dataset) };
+    const isStale = isLost(host) || (host.relation === 'counterpart' && otherIsLost);
+    return isStale ? { ...host, replicas: host.replicas?.map((end) => ({ ...end, state: 'unknown' })) } : host;
+  });
 }

@@ -96,10 +96,12 @@ export function linksOf(hosts) {
   const isDown = servers.some(({ state }) => state && state !== 'reachable');
   const links = servers.length === 2 ? [{ from: port(servers[0].host), to: port(servers[1].host), kind: 'pairing', tone: isDown && 'bad', label: isDown ? 'no contact' : 'paired' }] : [];
   for (const { host, relation, modules = [], replicas = [] } of hosts) {
-    const peers = Map.groupBy(relation === 'counterpart' ? [] : modules.filter(({ peer }) => peer), ({ peer }) => peer);
-    for (const [peer, paired] of peers) links.push({ from: port(host, 'modules'), to: port(peer, 'modules'), kind: 'modules', label: count(paired.length, 'module') });
+    for (const peer of new Set(relation === 'counterpart' ? [] : modules.map((module) => module.peer).filter(Boolean))) {
+      const isFirst = !links.some(({ kind }) => kind === 'modules');
+      links.push({ from: port(host, 'modules'), to: port(peer, 'modules'), kind: 'modules', label: isFirst && 'module peers' });
+    }
     for (const { dataset, peer, state } of replicas.filter(({ end }) => end === 'source')) {
-      links.push({ from: port(host, 'dataset', dataset), to: port(peer, 'dataset', dataset), kind: 'replica', tone: replicaTone(state) });
+      links.push({ from: port(host, 'dataset', dataset), to: port(peer, 'dataset', dataset), kind: 'replica', tone: replicaTone(state), label: !links.some(({ kind }) => kind === 'replica') && 'replica' });
     }
   }
   return links;

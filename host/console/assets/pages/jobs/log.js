@@ -6,7 +6,7 @@ import { clock, count, when } from '../../lib/format.js';
 
 const levels = { warn: () => badge('warning', { tone: 'warn' }), error: () => badge('error', { tone: 'bad' }) };
 
-const line = ({ position, time }, ...content) => h('li', { key: position }, when(time, clock), h('div', content));
+const line = ({ position, time }, tag, text) => h('li', { key: position }, when(time, clock), h('div', tag && [tag, ' '], text));
 
 export const messagesCard = ({ messages }) => card({ title: 'Messages', key: 'messages' }, messages.length
   ? h('ol.log', { tabindex: 0, 'aria-label': 'Messages' }, messages.map((each) => line(each, levels[each.level]?.(), h('span.message', each.text))))

@@ -9,7 +9,7 @@ import { pagedTable } from '../../components/table.js';
 import * as api from '../../lib/api.js';
 import { fill, h, patch } from '../../lib/dom.js';
 import { number, when } from '../../lib/format.js';
-import { href, navigate } from '../../lib/router.js';
+import { href, remember } from '../../lib/router.js';
 import { abort, abortAll, retry } from './changes.js';
 import { abortable, canAbort, canRetry, jobStatus, jobTitle, kindName, progress, took } from './words.js';
 
@@ -28,9 +28,10 @@ const views = [
 const countOf = (board, statuses) => statuses.reduce((total, status) => total + board.counts[status], 0);
 
 export async function renderQueue(page) {
-  const { host, kind, dataset } = page.query;
+  const { host } = page.query;
+  const filters = { kind: page.query.kind, dataset: page.query.dataset, host };
   const view = views.find(({ name }) => name === page.query.status) ?? views[0];
-  const address = (changes) => href(['jobs'], { status: view.name, kind, dataset, host, ...changes });
+  const address = (changes) => href(['jobs'], { status: view.name, ...filters, ...changes });
   const link = (job) => h('a', { href: href(['jobs', job.job], { host }) }, jobTitle(job));
   const [running, tabBar, toolbar] = [h('div'), h('div'), h('.toolbar')];
   const selected = new Set(); // of ids. Only those on the page count, so nothing out of sight is changed.
@@ -54,11 +55,15 @@ export async function renderQueue(page) {
     lazy: true,
     key: (job) => job.job,
     async load(after) {
-      board = await api.get('/v1/board', { query: { status: view.statuses, kind, dataset, host, after, limit: pageSize }, signal: page.signal });
-      drawControls();
-      return { ...board, total: countOf(board, view.statuses) };
+      const asked = { ...filters };
+      const loaded = await api.get('/v1/board', { query: { status: view.statuses, ...asked, after, limit: pageSize }, signal: page.signal });
+      return { ...loaded, asked, total: countOf(loaded, view.statuses) };
     },
-    empty: () => nothing(view, kind || dataset, address),
+    onPage(loaded) {
+      board = loaded;
+      drawControls();
+    },
+    empty: () => nothing(view, filters.kind || filters.dataset, address),
     columns: () => [
       selectable().length > 0 && {
         label: 'Select',
@@ -85,6 +90,7 @@ export async function renderQueue(page) {
   function abortAllButton() {
     const statuses = view.statuses.filter((status) => abortable.includes(status));
     const total = countOf(board, statuses);
+    const { kind, dataset } = board.asked; // which the count is of
     const description = `That is every ${kind ? `${kind} ` : ''}job${dataset ? ` of ${dataset}` : ''} that is ${statuses.join(', ').replace(/, (\w+)$/, ' or $1')}.`;
     return total > 1 && [...board.items, ...board.running].some(canAbort) && button(`Abort all ${number(total)}`, {
       icon: 'stop', kind: 'danger', key: 'all',
@@ -92,9 +98,16 @@ export async function renderQueue(page) {
     });
   }
 
+  // The view changes in place, so that the keyboard's focus stays on the list that is being stepped through.
+  function narrow(name, value) {
+    filters[name] = value;
+    remember(address());
+    list.restart();
+  }
+
   const filter = (name, label, all, values, show = String) =>
-    select([['', all], ...[...new Set([...values, page.query[name]])].filter(Boolean).map((value) => [value, show(value)])],
-      { 'aria-label': label, value: page.query[name] ?? '', onchange: (event) => navigate(address({ [name]: event.target.value })) });
+    select([['', all], ...[...new Set([...values, filters[name]])].filter(Boolean).map((value) => [value, show(value)])],
+      { 'aria-label': label, value: filters[name] ?? '', onchange: (event) => narrow(name, event.target.value) });
 
   function drawControls() {
     patch(running, view.statuses.includes('running') && runningElsewhere(board, link));

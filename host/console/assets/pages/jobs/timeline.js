@@ -1,4 +1,4 @@
-// A job's steps against time. Each attempt, wait and undo is a bar, read from the job's events.
+// A job's steps against time. Each attempt, wait and undo is a bar, read from the job's events since it was last retried.
 
 import { status } from '../../components/layout.js';
 import { now } from '../../lib/api.js';
@@ -13,7 +13,8 @@ const legend = { done: 'Done', running: 'Running', wait: 'Waiting', failed: 'Fai
 function spansOf(job) {
   const spans = [];
   let open;
-  for (const event of job.events.filter(({ type }) => type !== 'job.abort-requested')) {
+  const retried = job.events.findLastIndex(({ type }) => type === 'job.retried'); // which may have been days later
+  for (const event of job.events.slice(retried + 1).filter(({ type }) => type !== 'job.abort-requested')) {
     const time = Date.parse(event.time);
     if (open) spans.push({ ...open, kind: ends[event.type] ?? (event.type === 'job.waiting' && open.kind === 'work' ? 'wait' : open.kind), to: time });
     open = begins[event.type] && { step: event.step ?? open?.step, kind: begins[event.type], from: time };

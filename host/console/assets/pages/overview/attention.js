@@ -25,7 +25,7 @@ const release = ({ snapshot, host }) => dialog({
 // For each kind: its heading, and its remedies. A remedy leads `to` an address, or will `run` if the user has what it `needs`.
 const hosts = { label: 'Open hosts', to: href(['hosts']), needsAll: 'view' };
 const kinds = {
-  failed: ({ dataset, host, job }, row) => ['Failed', job && dataset && !row?.backup && { label: 'Back up again', needs: 'backup', run: () => backUp(dataset, host) }],
+  failed: ({ dataset, host, job }, row) => [job && dataset ? 'A backup failed' : 'Something failed', job && dataset && !row?.backup && { label: 'Back up again', needs: 'backup', run: () => backUp(dataset, host) }],
   unreadable: () => ['Some files could not be read'],
   stuck: () => ['A job is stuck'],
   overdue: ({ dataset, host }) => ['A backup is overdue', { label: 'Open the queue', to: href(['jobs'], { status: 'unfinished', dataset, host }) }],

@@ -32,6 +32,7 @@ function lastSuccess(row) {
   if (isStandingBy(row) && !row.snapshots) return none();
   const failure = row.attention.find((item) => item.kind === 'failed' && item.job);
   const tone = row.attention.some(isGrave) ? 'bad' : 'good';
+  // An on-change backup that finds nothing adds no snapshot, and is a success all the same.
   const latest = Date.parse(row.checked) > Date.parse(row.last_success) ? row.checked : row.last_success;
   return [
     latest ? status(when(latest), { tone }) : status(row.snapshots ? 'Unreadable' : 'None yet', { tone: tone === 'bad' && tone }),
@@ -86,18 +87,20 @@ const replicaLag = ({ replica }) =>
 const size = (row) => (row.snapshots ? h('.dataset-size', sparkline(seriesOf(row)), h('span', bytes(row.bytes))) : none());
 
 function columns(rows, changed) {
+  const backsUp = rows.some((row) => row.snapshots || !isStandingBy(row));
   const mayBackUp = (row) => row.configured && !isStandingBy(row) && can('backup', row.profile);
   const action = (row) => mayBackUp(row) &&
-    button(`Back up ${row.dataset} now`, { icon: 'play', iconOnly: true, kind: 'quiet small', onclick: () => backUp(row.dataset, row.host).then(changed) });
+    button('Back up', { 'aria-label': `Back up ${row.dataset} now`, kind: 'small', onclick: () => backUp(row.dataset, row.host).then(changed) });
   return [
     { label: 'Dataset', kind: 'main', cell: name },
-    { label: 'Last success', cell: lastSuccess },
-    { label: 'Consistency', cell: consistency },
-    { label: 'Next run', cell: nextRun },
+    backsUp && { label: 'Last success', cell: lastSuccess },
+    backsUp && { label: 'Consistency', cell: consistency },
+    backsUp && { label: 'Next run', cell: nextRun },
     rows.some((row) => row.index) && { label: 'Index', cell: indexLag },
     rows.some((row) => row.deliveries.length) && { label: 'Vault', cell: vaultLag },
     rows.some((row) => row.replica) && { label: 'Replica', cell: replicaLag },
-    { label: 'Size', kind: 'number', cell: size },
+    !backsUp && { label: 'Current as of', cell: ({ replica }) => (replica.current_as_of ? when(replica.current_as_of) : 'Not yet') },
+    backsUp && { label: 'Size', kind: 'number', cell: size },
     rows.some(mayBackUp) && { label: 'Actions', kind: 'actions', cell: action },
   ];
 }

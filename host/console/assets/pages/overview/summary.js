@@ -13,7 +13,7 @@ const sum = (items, pick) => items.reduce((total, item) => total + pick(item), 0
 function verdict({ datasets, attention, unknown, system }) {
   const bare = datasets.filter(isUnprotected);
   if (attention.length) {
-    return { tone: 'warn', icon: 'shield-alert', title: `${count(attention.length, 'thing needs', 'things need')} attention`, text: 'Each is listed below, with what to do about it.' };
+    return { tone: 'warn', icon: 'shield-alert', title: `${count(attention.length, 'thing needs', 'things need')} attention`, text: 'See below for what is wrong, and what to do.' };
   }
   if (unknown.length) return { tone: 'info', icon: 'clock', title: 'Waiting for an answer', text: `From ${unknown.join(', ')}.` };
   if (bare.length) {
@@ -42,12 +42,14 @@ export function summary(model) {
   const { datasets, freeBytes, queues } = model;
   const { tone, icon: name, title, text } = verdict(model);
   const growth = totalGrowth(datasets);
+  const replicas = datasets.filter(isStandingBy);
   return h('section.card.summary', { key: 'summary' },
     h('.summary-text',
       h('.verdict', { class: tone, role: 'status' }, h('.verdict-icon', icon(name)), h('div', h('h2', title), h('p.muted', text))),
       h('dl.figures',
         growth.length > 0 && figure('Protected', bytes(sum(datasets, (each) => each.bytes)), count(sum(datasets, (each) => each.files), 'file')),
-        figure('Snapshots', number(sum(datasets, (each) => each.snapshots)), `of ${count(datasets.length, 'dataset')}`),
+        replicas.length > 0 && figure('Replicas', number(replicas.length), `${number(replicas.filter(({ replica }) => replica.state === 'current').length)} in step`),
+        replicas.length < datasets.length && figure('Snapshots', number(sum(datasets, (each) => each.snapshots)), `of ${count(datasets.length, 'dataset')}`),
         freeBytes !== undefined && figure('Store', bytes(freeBytes), 'free'),
         queueFigure(queues))),
     growth.length > 1 && growthChart(growth));

@@ -29,7 +29,7 @@ async function edit({ dataset, all, host }) {
     content: [
       h('.fields',
         !name && field('Name', input({ name: 'dataset', required: true, placeholder: 'projects' })),
-        field('Profile', select(choices, { name: 'profile', value: profile ?? choices[0] }), 'Gives the settings that are inherited, and says who has access.')),
+        field('Profile', select(choices, { name: 'profile', value: profile ?? choices[0] }), 'Settings are inherited from it, and roles refer to it.')),
       field('Directories', textarea({ name: 'paths', rows: 2, required: true, placeholder: '/srv/projects', value: pathsText }),
         'One a line. The host’s file must allow them, in agent.allowed_paths.'),
       editor.fields,
