@@ -91,7 +91,7 @@ func pagesAndFilters(tab *browser.Tab) {
 	tab.WaitUntil("document.querySelectorAll('tbody tr').length === 50")
 	tab.Click("Waiting")
 	tab.See("no answer from " + markup)
-	tab.Click("message/outbox of spared")
+	tab.Click("message/outbox · spared")
 	tab.See("The next try is in 24 h.", "Try now")
 	tab.Look("job-waiting")
 }

@@ -68,7 +68,7 @@ func (f fleet) showsWhatIsProtected(tab *browser.Tab) {
 	tab.See("2 datasets are not protected yet")
 	tab.Click("Back up ledger now")
 	tab.Click("Back up mail now") // which is the satellite's
-	tab.See("Everything is protected", "2 snapshots · 2 files", "in 12 h Every 12 h", "Up to date usb", "In step on fs2", "3.0 KiB")
+	tab.See("Everything is protected", "projects 2 snapshots", "in 12 h Every 12 h", "Up to date usb", "In step on fs2", "3.0 KiB 2 files")
 	testbed.WantIn(f.t, f.satellite.Must(f.t, "snapshots").Stdout, "mail@1")
 	testbed.WantIn(f.t, browser.Eval[string](tab, "document.querySelector('.sparkline title').textContent"), "+1.0 KiB in")
 	tab.Look("overview")

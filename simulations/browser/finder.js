@@ -27,8 +27,18 @@ function aim(label, row) {
   if (!element) return false;
   element.scrollIntoView({ block: 'center', inline: 'center' });
   const box = element.getClientRects()[0];
-  window.aimedAt = [box.x + box.width / 2, box.y + box.height / 2];
-  return element.contains(document.elementFromPoint(...window.aimedAt));
+  const at = [box.x + box.width / 2, box.y + box.height / 2];
+  if (!element.contains(document.elementFromPoint(...at))) return false;
+  // A live view may move before the mouse gets there. Such a click must do nothing, and is made again.
+  window.aimed?.guard.abort();
+  const aimed = (window.aimed = { at, missed: true, guard: new AbortController() });
+  addEventListener('click', (event) => {
+    aimed.missed = !element.contains(event.target);
+    if (!aimed.missed) return;
+    event.preventDefault();
+    event.stopImmediatePropagation();
+  }, { capture: true, once: true, signal: aimed.guard.signal });
+  return true;
 }
 
 function enter(label, value) {

@@ -193,12 +193,21 @@ func (tab *Tab) Click(label string) {
 	tab.ClickIn("", label)
 }
 
+const clicksMax = 10
+
 // ClickIn is Click within the row of a table, or item of a list, that has a text.
 func (tab *Tab) ClickIn(row, label string) {
 	tab.t.Helper()
-	tab.waitFor(fmt.Sprintf("the control %q %s", label, row), call("aim", label, row))
-	at := Eval[[2]float64](tab, "window.aimedAt")
-	tab.Do(chromedp.MouseClickXY(at[0], at[1]))
+	for range clicksMax {
+		tab.waitFor(fmt.Sprintf("the control %q %s", label, row), call("aim", label, row))
+		at := Eval[[2]float64](tab, "window.aimed.at")
+		tab.Do(chromedp.MouseClickXY(at[0], at[1]))
+		// This fails, or finds nothing, if the click has loaded another page.
+		if missed, _ := run(tab, chromedp.Evaluate[bool]("window.aimed?.missed === true")); !missed {
+			return
+		}
+	}
+	tab.t.Fatalf("the control %q %s moved away from %d clicks", label, row, clicksMax)
 }
 
 // Fill sets the field that has a label. A select takes the value or the text of an option.

@@ -4,13 +4,13 @@ const named = {
   never: 'Only when asked',
   'on-change': 'When files change',
   '@hourly': 'Every hour',
-  '@daily': 'Every day at 00:00',
+  '@daily': 'Daily at 00:00',
   '@weekly': 'Every week',
   '@monthly': 'Every month',
   '@yearly': 'Every year',
 };
 
-const days = { '*': 'Every day', '1-5': 'Weekdays', 0: 'Sundays', 1: 'Mondays', 2: 'Tuesdays', 3: 'Wednesdays', 4: 'Thursdays', 5: 'Fridays', 6: 'Saturdays' };
+const days = { '*': 'Daily', '1-5': 'Weekdays', 0: 'Sundays', 1: 'Mondays', 2: 'Tuesdays', 3: 'Wednesdays', 4: 'Thursdays', 5: 'Fridays', 6: 'Saturdays' };
 
 const spaced = (duration) => duration.replace(/(\d)([a-z]+)/g, (_, digit, unit) => `${digit} ${unit === 'm' ? 'min' : unit} `).trim();
 

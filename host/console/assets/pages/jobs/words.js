@@ -14,7 +14,7 @@ const kinds = new Map(Object.entries({
 /** kindName leaves a kind that a module has added as it is. */
 export const kindName = (kind) => kinds.get(kind) ?? kind;
 
-export const jobTitle = ({ kind, dataset }) => (dataset ? `${kindName(kind)} of ${dataset}` : kindName(kind));
+export const jobTitle = ({ kind, dataset }) => [kindName(kind), dataset].filter(Boolean).join(kinds.has(kind) ? ' of ' : ' · ');
 
 const statuses = {
   queued: ['Queued', undefined, 'clock'],

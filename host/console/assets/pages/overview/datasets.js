@@ -15,17 +15,17 @@ import { can } from '../../lib/session.js';
 import { backUp } from '../actions.js';
 import { isGrave } from './attention.js';
 import { seriesOf, sparkline } from './growth.js';
-import { isStandingBy, isUnprotected } from './model.js';
+import { isStandingBy } from './model.js';
 
 const pageSize = 25;
 const filterFrom = 9;
 
 const none = () => h('span.faint', '—');
 
-const name = ({ dataset, host, snapshots, files, metadata_only: metadataOnly }) => [
+const name = ({ dataset, host, snapshots, metadata_only: metadataOnly }) => [
   snapshots ? h('a', { href: href(['snapshots'], { dataset, host }) }, dataset) : h('strong', dataset),
   host && [' ', badge(host, { icon: 'server' })],
-  snapshots > 0 && h('span.sub', `${count(snapshots, 'snapshot')} · ${metadataOnly ? 'names only' : count(files, 'file')}`),
+  snapshots > 0 && h('span.sub', count(snapshots, 'snapshot'), metadataOnly && ', without contents'),
 ];
 
 function lastSuccess(row) {
@@ -84,7 +84,7 @@ function vaultLag({ deliveries }) {
 const replicaLag = ({ replica }) =>
   replica ? [replicaStatus(replica), replica.peer && h('span.sub', `${replica.role === 'standby' ? 'from' : 'on'} ${replica.peer}`)] : none();
 
-const size = (row) => (row.snapshots ? h('.dataset-size', sparkline(seriesOf(row)), h('span', bytes(row.bytes))) : none());
+const size = (row) => (row.snapshots ? h('.dataset-size', sparkline(seriesOf(row)), h('span', bytes(row.bytes), h('span.sub', count(row.files, 'file')))) : none());
 
 function columns(rows, changed) {
   const backsUp = rows.some((row) => row.snapshots || !isStandingBy(row));
@@ -105,9 +105,7 @@ function columns(rows, changed) {
   ];
 }
 
-const urgency = (row) => (row.attention.length ? 2 : Number(isUnprotected(row)));
-
-/** datasetsCard keeps its filter and its page from one model to the next. Those that need a look come first. */
+/** datasetsCard keeps its filter and its page from one model to the next. Those that need attention come first. */
 export function datasetsCard(page, changed) {
   let all = [];
   let first = 0;
@@ -136,7 +134,7 @@ export function datasetsCard(page, changed) {
   }
 
   function show({ datasets }) {
-    all = datasets.toSorted((a, b) => urgency(b) - urgency(a));
+    all = datasets.toSorted((a, b) => Math.sign(b.attention.length) - Math.sign(a.attention.length));
     draw(first);
     return element;
   }
