@@ -31,7 +31,7 @@ datasets:
 
 func newFleet(t *testing.T) fleet {
 	f := fleet{t: t, root: t.TempDir()}
-	trees.Write(t, f.root, map[string]string{"projects/plan": strings.Repeat("x", 2048), markup + "/books": "1", "mail/inbox": "2", "copy/": ""})
+	trees.Write(t, f.root, map[string]string{"projects/plan": strings.Repeat("x", 2048), markup + "/books": "1", "mail/inbox/1": "2", "mail/inbox/2": "3", "mail/inbox/3": "4", "copy/": ""})
 	launch := func(name, settings string) *testbed.Daemon {
 		daemon := testbed.Holdfast{}.PrepareDaemon(t, testbed.HostSection(t, name)+strings.ReplaceAll(settings, "ROOT", f.root))
 		daemon.Launch()
@@ -96,7 +96,7 @@ func (f fleet) showsASatellitesTroubles(tab *browser.Tab) {
 	tab.Go("/console/settings/datasets?host=mail1")
 	tab.Click("Reload the file")
 	tab.See("The configuration file has been read again.")
-	testbed.Check(f.t, os.Rename(filepath.Join(f.root, "mail/inbox"), filepath.Join(f.root, "inbox")))
+	testbed.Check(f.t, os.RemoveAll(filepath.Join(f.root, "mail/inbox")))
 	trees.Write(f.t, f.root, map[string]string{"mail/note": "all gone"})
 	f.satellite.Must(f.t, "backup", "mail")
 

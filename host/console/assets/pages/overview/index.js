@@ -14,13 +14,18 @@ import { summary } from './summary.js';
 import { vaultsCard } from './vaults.js';
 
 const refreshMs = 3000;
+const busyRefreshMs = 1000;
 
 export async function render(page) {
   const satellites = new Map(); // by name: {overview} or {error}, and whether a request is under way
   const [top, middle, bottom] = [h('.stack'), h('div'), h('.stack')];
   let own;
   let refresh;
-  const changed = () => refresh();
+  let hasChanged = false; // a satellite's part of the change comes after the refresh
+  const changed = () => {
+    hasChanged = true;
+    return refresh();
+  };
   const datasets = datasetsCard(page, changed);
 
   function draw() {
@@ -29,6 +34,12 @@ export async function render(page) {
     patch(top, isEmpty ? null : summary(model), attentionCard(model, changed));
     patch(middle, isEmpty ? firstSteps(model) : datasets.show(model));
     patch(bottom, vaultsCard(model, changed));
+  }
+
+  function pace() {
+    const isBusy = hasChanged || merge(own, satellites).queues.some(({ running }) => running > 0);
+    hasChanged = false;
+    return isBusy ? busyRefreshMs : refreshMs;
   }
 
   // A satellite that is slow to answer holds up nothing else.
@@ -43,7 +54,7 @@ export async function render(page) {
     own = await api.get('/v1/overview', { signal: page.signal });
     own.satellites?.forEach(askSatellite);
     draw();
-  }, refreshMs);
+  }, pace);
   fill(page.root, pageHeader({ title: 'Overview' }), top, middle, bottom);
 }
 
