@@ -183,3 +183,19 @@ func TestASearchGoesOnAfterAnyResult(t *testing.T) {
 		}
 	})
 }
+
+func TestARenameIsFoundBehindThousandsOfAdditions(t *testing.T) {
+	s := newShelf()
+	before := s.directory(t, "", 1, func(int) tree.Entry { return fileEntry("z", 7, 1) })
+	for last, want := range map[string]changelist.Counts{"z": {Added: 5000}, "y": {Added: 5000, Renamed: 1}} {
+		after := s.directory(t, "", 5001, func(i int) tree.Entry {
+			if i < 5000 {
+				return fileEntry("a", 100+i, 1)
+			}
+			return fileEntry(last, 7, 1)
+		})
+		if got, err := changelist.Count(t.Context(), s, before, after, t.TempDir()); got != want || err != nil {
+			t.Errorf("with %q last: %+v, want %+v: %v", last, got, want, err)
+		}
+	}
+}

@@ -85,6 +85,13 @@ func Convert[To, From ~string](list []From) (converted []To) {
 // Printable escapes what a terminal would act on or JSON would lose: control characters other than a line's end, and
 // bytes that are not UTF-8.
 func Printable(text string) string {
+	plain := 0
+	for plain < len(text) && ' ' <= text[plain] && text[plain] <= '~' {
+		plain++
+	}
+	if plain == len(text) {
+		return text
+	}
 	var out strings.Builder
 	for len(text) > 0 {
 		r, size := utf8.DecodeRuneInString(text)

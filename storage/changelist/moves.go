@@ -3,22 +3,12 @@ package changelist
 import (
 	"context"
 	"encoding/binary"
-	"strings"
+	"errors"
 	"sync"
 
 	"github.com/holdfast/holdfast/storage/spill"
 	"github.com/holdfast/holdfast/storage/tree"
 )
-
-// side is one of the two ends of a rename.
-type side int
-
-const (
-	leavers  side = iota // their name is only in the first snapshot
-	arrivers             // only in the second
-)
-
-func (s side) other() side { return 1 - s }
 
 // moves finds renames: an identity that left one name and arrived at one name.
 //
@@ -32,6 +22,8 @@ type moves struct {
 	ctx     context.Context
 	objects tree.Getter
 	search  func() error
+	// before and after are the directories that are compared.
+	before, after located
 	// closed holds the identities of directories that an earlier round should not have opened.
 	closed *spill.Table
 	// entriesMax, unless 0, is how many leavers and arrivers the search takes before it fails with errTooMany.
@@ -41,26 +33,32 @@ type moves struct {
 
 // round is the state of one attempt at the search.
 type round struct {
-	// rows holds each side's entries by identity, the directories that were opened, and the three queues of identities.
-	rows           *spill.Table
-	count          [2]int
+	// rows holds the ends of each identity. plans holds the directories that were opened, and the three queues of identities.
+	rows, plans *spill.Table
+	count       [2]int
+	// matched says that some identity is on both sides.
+	matched        bool
 	hasDirectories [2]bool
 	toOpen         [2]queue
 	toCompare      queue
 	spoiled        bool
 }
 
-// ambiguous stands for an identity that one side has under several names.
-const ambiguous = ""
+// Once one side has oneSidedMin entries and the other none, it is worth looking ahead whether the other has any at all.
+const oneSidedMin = 4096
+
+var errOneSided = errors.New("nothing can have moved")
 
 func newMoves(ctx context.Context, objects tree.Getter, before, after located, scratch string) *moves {
-	m := &moves{ctx: ctx, objects: objects, closed: spill.New(scratch), round: newRound(scratch)}
+	m := &moves{ctx: ctx, objects: objects, before: before, after: after, closed: spill.New(scratch), round: newRound(scratch)}
 	m.search = sync.OnceValue(func() error {
 		for {
-			if err := m.run(before, after); err != nil || !m.spoiled {
+			if err := m.run(); errors.Is(err, errOneSided) {
+				return nil
+			} else if err != nil || !m.spoiled {
 				return err
 			}
-			m.rows.Close()
+			m.round.close()
 			m.round = newRound(scratch)
 		}
 	})
@@ -68,54 +66,45 @@ func newMoves(ctx context.Context, objects tree.Getter, before, after located, s
 }
 
 func newRound(scratch string) round {
-	rows := spill.New(scratch)
-	return round{rows: rows, toOpen: [2]queue{{rows: rows, name: 'l'}, {rows: rows, name: 'a'}}, toCompare: queue{rows: rows, name: 'c'}}
+	plans := spill.New(scratch)
+	return round{
+		rows: spill.New(scratch), plans: plans,
+		toOpen: [2]queue{{rows: plans, name: 'l'}, {rows: plans, name: 'a'}}, toCompare: queue{rows: plans, name: 'c'},
+	}
+}
+
+func (r *round) close() {
+	r.rows.Close()
+	r.plans.Close()
 }
 
 func (m *moves) close() {
-	m.rows.Close()
+	m.round.close()
 	m.closed.Close()
 }
-
-// identity is the same for a file under any name. The birth time tells a file from a later one that reuses its inode;
-// where there is none, the file must also be unchanged.
-func identity(entry *tree.Entry) string {
-	key := tree.Entry{Type: entry.Type, Volume: entry.Volume, Inode: entry.Inode, Btime: entry.Btime}
-	if entry.Btime == (tree.Time{}) {
-		key.Size, key.Mtime, key.Content, key.Target = entry.Size, entry.Mtime, entry.Content, entry.Target
-	}
-	return string(key.Encode())
-}
-
-func rowKey(of side, identity string) string { return string(rune('0'+of)) + identity }
 
 func openedKey(identity string) string { return "o" + identity }
 
 // partner returns the other end of an entry's rename, if it has one.
 func (m *moves) partner(of side, end located) (other located, moved bool, err error) {
-	if err := m.search(); err != nil || m.count[of.other()] == 0 {
+	if err := m.search(); err != nil || !m.matched {
 		return other, false, err
 	}
-	key := identity(end.entry)
-	if other, moved, err = m.get(of.other(), key); !moved {
+	known, err := m.get(identity(end.entry))
+	if !known.isMove() || known.path(of) != end.path.String() {
 		return other, false, err
 	}
-	own, moved, err := m.get(of, key)
-	return other, moved && own.path.String() == end.path.String(), err
+	other, err = known.at(of.other())
+	return other, err == nil, err
 }
 
-func (m *moves) get(of side, identity string) (end located, found bool, err error) {
-	row, _, err := m.rows.Get(rowKey(of, identity))
-	if err != nil || row == ambiguous {
-		return end, false, err
-	}
-	path, encoded, _ := strings.Cut(row, "\x00")
-	entry, err := tree.DecodeEntry([]byte(encoded))
-	return located{tree.NewPath(path), &entry}, err == nil, err
+func (m *moves) get(identity string) (ends, error) {
+	row, _, err := m.rows.Get(identity)
+	return decodeEnds(row), err
 }
 
-func (m *moves) run(before, after located) error {
-	err := m.stayed(before, after)
+func (m *moves) run() error {
+	err := m.stayed(m.before, m.after)
 	for err == nil && m.count[leavers] > 0 && m.count[arrivers] > 0 {
 		// The sides take turns, so that neither is opened to its depths before the other shows that it has only moved.
 		turn := arrivers
@@ -134,9 +123,9 @@ func (m *moves) run(before, after located) error {
 	return err
 }
 
-func (m *moves) left(end located) error { return m.note(leavers, end) }
+func (m *moves) left(end located) error { return m.note(leavers, end, false) }
 
-func (m *moves) arrived(end located) error { return m.note(arrivers, end) }
+func (m *moves) arrived(end located) error { return m.note(arrivers, end, false) }
 
 func (m *moves) stayed(before, after located) error {
 	if !after.entry.IsDir() {
@@ -145,71 +134,91 @@ func (m *moves) stayed(before, after located) error {
 	return pair(m.ctx, m.objects, before, after, m)
 }
 
-func (m *moves) note(on side, end located) error {
+// note adds an entry to a side or, with onlyPartner, does so if the other side has it.
+func (m *moves) note(on side, end located, onlyPartner bool) error {
 	key := identity(end.entry)
-	row := end.path.String() + "\x00" + string(end.entry.Encode())
-	if earlier, seen, err := m.rows.Get(rowKey(on, key)); err != nil || earlier == row {
-		return err
-	} else if seen {
-		return m.rows.Set(rowKey(on, key), ambiguous)
-	}
-	if m.count[on]++; m.entriesMax > 0 && m.count[leavers]+m.count[arrivers] > m.entriesMax {
-		return errTooMany
-	}
-	if err := m.rows.Set(rowKey(on, key), row); err != nil || !end.entry.IsDir() {
+	known, err := m.get(key)
+	if err != nil || onlyPartner && !known.has(on.other()) {
 		return err
 	}
-	m.hasDirectories[on] = true
-	if _, moved, err := m.get(on.other(), key); err != nil {
+	switch encoded := encodeEnd(end); known[on] {
+	case encoded:
+		return nil
+	case "":
+		known[on] = encoded
+	default:
+		known[on] = ambiguous
+		return m.rows.Set(key, known.encode())
+	}
+	if err := m.countOne(on); err != nil {
 		return err
-	} else if moved {
+	}
+	m.matched = m.matched || known.isMove()
+	if err := m.rows.Set(key, known.encode()); err != nil || !end.entry.IsDir() {
+		return err
+	}
+	if m.hasDirectories[on] = true; known.isMove() {
 		return m.toCompare.add(key)
 	}
 	return m.toOpen[on].add(key)
 }
 
+func (m *moves) countOne(on side) error {
+	if m.count[on]++; m.entriesMax > 0 && m.count[leavers]+m.count[arrivers] > m.entriesMax {
+		return errTooMany
+	}
+	if m.entriesMax > 0 || m.count[on] != oneSidedMin || m.count[on.other()] > 0 {
+		return nil
+	}
+	look := lookout{ctx: m.ctx, objects: m.objects, forLeavers: on == arrivers, forArrivers: on == leavers}
+	found, err := look.between(m.before, m.after)
+	if err == nil && !found {
+		err = errOneSided
+	}
+	return err
+}
+
 func (m *moves) compareMoved(identity string) error {
-	_, opened, err := m.rows.Get(openedKey(identity))
+	_, opened, err := m.plans.Get(openedKey(identity))
 	if opened {
 		m.spoiled, err = true, m.closed.Set(identity, "")
 	}
 	if err != nil {
 		return err
 	}
-	before, found, err := m.get(leavers, identity)
-	if !found {
+	known, err := m.get(identity)
+	if !known.isMove() {
 		return err
 	}
-	after, found, err := m.get(arrivers, identity)
-	if !found {
+	before, err := known.at(leavers)
+	if err != nil {
+		return err
+	}
+	after, err := known.at(arrivers)
+	if err != nil {
 		return err
 	}
 	return m.stayed(before, after)
 }
 
 func (m *moves) open(on side, key string) error {
-	if _, moved, err := m.get(on.other(), key); moved || err != nil {
+	known, err := m.get(key)
+	if known.has(on.other()) || !known.has(on) {
 		return err
 	}
 	if _, closed, err := m.closed.Get(key); closed || err != nil {
 		return err
 	}
-	directory, found, err := m.get(on, key)
-	if !found {
-		return err
+	directory, err := known.at(on)
+	if err == nil {
+		err = m.plans.Set(openedKey(key), "")
 	}
-	if err := m.rows.Set(openedKey(key), ""); err != nil {
+	if err != nil {
 		return err
 	}
 	return eachChild(m.ctx, m.objects, directory, func(child located) error {
-		if child.entry.IsDir() {
-			return m.note(on, child)
-		}
 		// A side without directories has no more to show, so only its partners are worth a row.
-		if _, wanted, err := m.get(on.other(), identity(child.entry)); err != nil || !wanted && !m.hasDirectories[on.other()] {
-			return err
-		}
-		return m.note(on, child)
+		return m.note(on, child, !child.entry.IsDir() && !m.hasDirectories[on.other()])
 	})
 }
 

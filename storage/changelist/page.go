@@ -183,7 +183,7 @@ func (p *pager) name(at *tree.Path, before, after located, was, is *tree.Entry, 
 		change.Path = now.path.String()
 		err = p.add(at, true, change)
 	}
-	if err != nil || origin.entry == nil && (p.RenamesUnknown || p.moves.count[leavers] == 0) {
+	if err != nil || origin.entry == nil && (p.RenamesUnknown || !p.moves.matched) {
 		return err
 	}
 	return p.below(at, origin, now, from)

@@ -2,7 +2,6 @@ package changelist
 
 import (
 	"context"
-	"errors"
 
 	"github.com/holdfast/holdfast/storage/tree"
 )
@@ -19,33 +18,8 @@ func Differs(ctx context.Context, objects tree.Getter, before, after *tree.Entry
 	if isTopModified(before, after) {
 		return true, nil
 	}
-	err := pair(ctx, objects, located{entry: before}, located{entry: after}, anyDifference{ctx, objects})
-	if errors.Is(err, errDiffers) {
-		return true, nil
-	}
-	return false, err
-}
-
-var errDiffers = errors.New("they differ")
-
-// anyDifference stops at the first. Whether that is part of a rename makes no odds, so it looks for none.
-type anyDifference struct {
-	ctx     context.Context
-	objects tree.Getter
-}
-
-func (anyDifference) left(located) error { return errDiffers }
-
-func (anyDifference) arrived(located) error { return errDiffers }
-
-func (a anyDifference) stayed(before, after located) error {
-	if isModified(before.entry, after.entry) {
-		return errDiffers
-	}
-	if !after.entry.IsDir() {
-		return nil
-	}
-	return pair(a.ctx, a.objects, before, after, a)
+	look := lookout{ctx: ctx, objects: objects, forLeavers: true, forArrivers: true, forModified: true}
+	return look.between(located{entry: before}, located{entry: after})
 }
 
 // EachPath is Each for one who keeps a row for each path. It visits every path whose entry has changed in any way,
