@@ -150,6 +150,9 @@ func (s *snapshots) observe(event events.Event) {
 	if err != nil {
 		s.violate("job %s: %v", t.id, err)
 	}
+	if data.Result.Unchanged {
+		return
+	}
 	taken := &acknowledged{dataset: t.Dataset, job: t.id, number: data.Result.Number}
 	if other := s.find(taken.name()); other != nil && other.job == t.id {
 		return // it was undone and retried, and has adopted its own record

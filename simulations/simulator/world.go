@@ -12,7 +12,7 @@ import (
 
 // features is everything that is simulated. Each may use those before it.
 var features = []func(*world) feature{
-	newMachine, newNetwork, newJournalRules, newJobs, newSources, newStoreDisk, newApplication, newSnapshots, newRestores,
+	newMachine, newNetwork, newJournalRules, newJobs, newSources, newOnChange, newStoreDisk, newApplication, newSnapshots, newRestores,
 	newSchedules, newNotices, newErrands, newMailbox, newTrimming, newEventStore, newIndexing, newReplication, newVaults, newFleet,
 	newPolicies,
 }
