@@ -21,7 +21,7 @@ const replicaProtocol = "replica"
 func (h *Host) replicaModules(entities *entity.Runtime) []module.Module {
 	s, heap := h.server, new(memory.Watch)
 	s.Replicas = replica.New(replica.Options{
-		Runtime: entities, Workspace: s.Workspace, Settings: s.ReplicaSettings(), Peers: counterparts{s.Topology, s.Peers},
+		Runtime: entities, Workspace: s.Workspace, Settings: s.ReplicaSettings(), Peers: counterparts{s.Topology, s.Peers}, Watch: h.watchReplica,
 		State: filepath.Join(h.options.Config.State, "replicas"), Tidy: func() { s.Engine.Nudge(); heap.ReleaseIfQuiet() },
 	})
 	s.Peers.Accept(replicaProtocol, func(ctx context.Context, connection *tls.Conn, from peer.Peer) {
