@@ -20,7 +20,8 @@ func (a *app) doctor() *cobra.Command {
   daemon       that it runs, with this version and these datasets; its port; that somebody can sign in
   permissions  datasets can be read; the file, the state, the store and secrets are private
   space        of the store, the state, vaults and replicas; a store on the disk that it is to protect
-  watches      inotify's limit, against the directories that are replicated
+  feed         whether backups can look only at what has changed
+  watches      inotify's limit, for replicas and on-change schedules that have no feed
   peers        each paired host answers
   vaults       each opens, with its key
   plugins      each finds its application, without holding it; programs exist

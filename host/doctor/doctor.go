@@ -80,6 +80,7 @@ func Run(ctx context.Context, flags config.Flags, options host.Options, report f
 		{"daemon", e.checkDaemon},
 		{"permissions", e.checkPermissions},
 		{"space", e.checkSpace},
+		{"feed", e.checkFeed},
 		{"watches", e.checkWatches},
 		{"peers", e.checkPeers},
 		{"vaults", e.checkVaults},

@@ -19,16 +19,12 @@ import (
 
 	"github.com/holdfast/holdfast/host/doctor"
 	"github.com/holdfast/holdfast/simulations/testbed"
+	"github.com/holdfast/holdfast/storage/feed"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testbed.Check
 
 // site is a host that has not been started, with files in DIR/data. Its settings may speak of DIR.
 type site struct {
@@ -117,9 +113,8 @@ func TestItChangesNothingAndPassesOnceItsAdviceIsTaken(t *testing.T) {
 	s.Must(t, "backup", "data")
 	unchanged("failed daemon: no daemon", `ok vaults: vault "second" opens, and is current`, `ok plugins: dataset "data": exec`)
 
-	s.Launch()
-	s.Await()
-	s.expect(0, "ok settings", "ok daemon", "ok permissions", "(ok|warning) space", "ok watches", "ok peers", "ok vaults", "ok plugins", "ok index", "ok status")
+	s.Up()
+	s.expect(0, "ok settings", "ok daemon", "ok permissions", "(ok|warning) space", "(ok|warning) feed", "ok watches", "ok peers", "ok vaults", "ok plugins", "ok index", "ok status")
 	if printed := s.Must(t, "doctor").Stdout; strings.Contains(printed, "config reload") {
 		t.Fatal("the daemon has the file's datasets, but:\n", printed)
 	}
@@ -174,15 +169,25 @@ func TestItComparesTheDirectoriesWithTheWatchLimit(t *testing.T) {
 	limited := s.Holdfast
 	limited.Program = "unshare"
 	expectOf(t, limited.Run(t, "--map-root-user", "sh", "-c", `echo 2 >/proc/sys/user/max_inotify_watches && exec "$0" doctor --json`, testbed.Binary(t)),
-		1, "failed watches: 3 directories are replicated and only 2 can be watched.* -> .*max_user_watches=6")
+		1, "failed watches: 3 directories need an inotify watch and only 2 can.* -> .*max_user_watches=6")
+}
+
+func TestItSaysWhichDatasetsCanHaveTheChangeFeed(t *testing.T) {
+	t.Parallel()
+	disk := testbed.Mount(t, testbed.Ext4, 32<<20)
+	settings := fmt.Sprintf("datasets: [{name: disk, paths: [%q], schedule: on-change}, {name: kernel, paths: [/proc/fs]}]\n", disk.Dir)
+	if err := feed.Check(disk.Dir); err != nil {
+		testbed.Unavailable(t, "needs the change feed: %v", err)
+	}
+	newSite(t, 0, settings).expect(1, `ok feed: .*"disk"`, `warning feed: each backup of "kernel" looks at every file`, "ok watches: no dataset needs")
+	newSite(t, testbed.Nobody, settings).expect(1, `warning feed: each backup of "disk" looks at every file: .*root`, `ok watches: \d+ directories need`)
 }
 
 func TestAPeerIsTriedWithAndWithoutADaemon(t *testing.T) {
 	t.Parallel()
 	primary, standby := newSite(t, 0, testbed.HostSection(t, "one")), newSite(t, 0, testbed.HostSection(t, "two"))
 	for _, s := range []site{primary, standby} {
-		s.Launch()
-		s.Await()
+		s.Up()
 	}
 	primary.Pair(standby.Daemon, "standby")
 	testbed.WaitFor(t, "the standby to answer", func() bool { return strings.Contains(primary.Must(t, "hosts", "--json").Stdout, `"reachable"`) })

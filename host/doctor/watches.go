@@ -18,11 +18,18 @@ import (
 // The limits of the whole machine, and of this user namespace. The lower one holds.
 var watchLimitFiles = []string{"/proc/sys/fs/inotify/max_user_watches", "/proc/sys/user/max_inotify_watches"}
 
-// checkWatches sees whether each directory that is replicated can have an inotify watch.
+// checkWatches sees whether each directory can have an inotify watch, where changes are followed without the change feed.
 func (e *examination) checkWatches(ctx context.Context) {
-	watched := slices.DeleteFunc(e.datasets(), func(d config.Dataset) bool { return !*d.Replicate })
+	for _, replica := range e.status.Replicas {
+		if replica.Unwatched != "" {
+			e.warn("mend that; until then, scans find the changes", "the daemon does not watch all of %q: %s", replica.Dataset, replica.Unwatched)
+		}
+	}
+	watched := slices.DeleteFunc(e.datasets(), func(d config.Dataset) bool {
+		return !*d.Replicate && !d.Schedule.IsOnChange() || whyNoFeed(d) == nil
+	})
 	if len(watched) == 0 {
-		e.ok("no dataset is replicated, so none needs inotify watches")
+		e.otherwiseOK("no dataset needs inotify watches")
 		return
 	}
 	limit, err := watchLimit()
@@ -37,16 +44,11 @@ func (e *examination) checkWatches(ctx context.Context) {
 	fix := fmt.Sprintf("echo fs.inotify.max_user_watches=%d >/etc/sysctl.d/60-holdfast.conf && sysctl --system", 2*max(needed, limit))
 	switch {
 	case needed > limit:
-		e.fail(fix, "%d directories are replicated and only %d can be watched, so changes in the others wait for a scan", needed, limit)
+		e.fail(fix, "%d directories need an inotify watch and only %d can have one, so changes in the others wait for a scan", needed, limit)
 	case needed > limit/5*4:
-		e.warn(fix, "%d directories are replicated, which takes most of the user's %d inotify watches", needed, limit)
+		e.warn(fix, "%d directories need an inotify watch, which is most of the user's %d", needed, limit)
 	default:
-		e.ok("%d directories are replicated, and %d can be watched", needed, limit)
-	}
-	for _, replica := range e.status.Replicas {
-		if replica.Unwatched != "" {
-			e.warn("mend that; until then, scans find the changes", "the daemon does not watch all of %q: %s", replica.Dataset, replica.Unwatched)
-		}
+		e.ok("%d directories need an inotify watch, and %d can have one", needed, limit)
 	}
 }
 
