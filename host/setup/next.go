@@ -12,6 +12,7 @@ import (
 	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/host"
 	"github.com/holdfast/holdfast/host/client"
+	"github.com/holdfast/holdfast/host/console"
 )
 
 // consequences says what a new file means for snapshots, of which there may be some already.
@@ -48,10 +49,7 @@ func (w Wish) nextSteps(ctx context.Context, settings *config.Config, written bo
 		steps = append([]string{"restart the daemon, which cannot take up these settings as it runs"}, steps...)
 	}
 	if address, port, err := net.SplitHostPort(settings.Host.Listen); err == nil && port != "0" {
-		if ip := net.ParseIP(address); address == "" || ip.IsUnspecified() {
-			address = settings.Host.Name
-		}
-		steps = append(steps, "open the console: https://"+net.JoinHostPort(address, port))
+		steps = append(steps, "open the console: "+console.Address("https://"+net.JoinHostPort(cmp.Or(address, "localhost"), port)))
 	}
 	return append(steps, "check it all: "+command+" doctor")
 }
