@@ -11,12 +11,11 @@ type Overview struct {
 
 // Protection is how a dataset stands.
 type Protection struct {
-	Dataset      string    `json:"dataset"`
-	Consistency  string    `json:"consistency,omitempty" enum:"application,crash,none" doc:"Of the newest snapshot."`
-	MetadataOnly bool      `json:"metadata_only,omitempty"`
-	Checked      time.Time `json:"checked,omitzero" doc:"When a backup last succeeded, which need not have added a snapshot."`
-	Backup       *LiveJob  `json:"backup,omitempty" doc:"The oldest that has not ended."`
-	Growth       []Size    `json:"growth" doc:"Up to 30 of the snapshots, evenly spread, from the oldest to the newest."`
+	Dataset      string   `json:"dataset"`
+	Consistency  string   `json:"consistency,omitempty" enum:"application,crash,none" doc:"Of the newest snapshot."`
+	MetadataOnly bool     `json:"metadata_only,omitempty"`
+	Backup       *LiveJob `json:"backup,omitempty" doc:"The oldest that has not ended."`
+	Growth       []Size   `json:"growth" doc:"Up to 30 of the snapshots, evenly spread, from the oldest to the newest."`
 }
 
 // Size is how large a snapshot is.

@@ -43,9 +43,11 @@ while grep -qs wait "$1"; do sleep 0.05; done
 func TestJobs(t *testing.T) {
 	t.Parallel()
 	root := t.TempDir()
-	trees.Write(t, root, map[string]string{"data/file": "contents", "hook": hook, "order": "fail"})
+	trees.Write(t, root, map[string]string{"data/file": "contents", "slow/file": string(trees.Noise(1, 8<<20)), "hook": hook, "order": "fail"})
 	daemon := testbed.Holdfast{}.PrepareDaemon(t, fmt.Sprintf(
-		"datasets: [{name: data, paths: [%[1]s/data], hooks: [{when: before-capture, command: [/bin/sh, %[1]s/hook, %[1]s/order]}]}]", root))
+		`datasets:
+  - {name: data, paths: [%[1]s/data], hooks: [{when: before-capture, command: [/bin/sh, %[1]s/hook, %[1]s/order]}]}
+  - {name: slow, paths: [%[1]s/slow], read_limit: 64KiB}`, root))
 	// More than one request can abort.
 	fillQueue(t, daemon, 1112, func(i int) string { return map[bool]string{true: "spared", false: "bulk"}[i < 12] })
 	daemon.Up()
@@ -65,6 +67,7 @@ func TestJobs(t *testing.T) {
 	tab.SignIn(tokenFor(t, daemon, "admin")).Go(failed)
 	followsARetry(t, tab, root)
 	pagesAndFilters(tab)
+	stopsARunningJob(t, tab, daemon)
 	aborts(t, tab, daemon)
 }
 
@@ -94,6 +97,23 @@ func pagesAndFilters(tab *browser.Tab) {
 	tab.Click("message/outbox · spared")
 	tab.See("The next try is in 24 h.", "Try now")
 	tab.Look("job-waiting")
+}
+
+func stopsARunningJob(t *testing.T, tab *browser.Tab, daemon *testbed.Daemon) {
+	tab.Click("Jobs")
+	tab.See("Unfinished 1,112")
+	backup := daemon.Start(t, "backup", "slow")
+	tab.See("Backup of slow", "Unfinished 1,113", " entries · ")
+	// It stays in sight from the other pages of the queue.
+	tab.Click("Next")
+	tab.See("Running Backup of slow · capture")
+	tab.Look("jobs-running")
+	tab.Click("Backup of slow")
+	tab.Click("Abort")
+	tab.See("Abort this job?")
+	tab.Click("Abort")
+	tab.See("Backup of slow Aborted", "job.abort-requested by user admin")
+	backup.Wait().Want(t, 1)
 }
 
 func aborts(t *testing.T, tab *browser.Tab, daemon *testbed.Daemon) {

@@ -52,11 +52,7 @@ func (o overviews) show(ctx context.Context, _ *none) (api.Overview, error) {
 		if one.newest != nil {
 			protection.Consistency, protection.MetadataOnly = string(one.newest.Consistency), one.newest.MetadataOnly
 		}
-		backups := projections.Subject{Kind: backup.Kind, Dataset: one.stored.Name}
-		if streak := queue.Streaks[backups]; !streak.Failing {
-			protection.Checked = streak.Last.Ended
-		}
-		if active, has := queue.Active[backups]; has {
+		if active, has := queue.Active[projections.Subject{Kind: backup.Kind, Dataset: one.stored.Name}]; has {
 			protection.Backup = new(o.describeLiveJob(ctx, active))
 		}
 		overview.Protection = append(overview.Protection, protection)

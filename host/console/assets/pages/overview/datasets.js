@@ -33,7 +33,7 @@ function lastSuccess(row) {
   const failure = row.attention.find((item) => item.kind === 'failed' && item.job);
   const tone = row.attention.some(isGrave) ? 'bad' : 'good';
   // An on-change backup that finds nothing adds no snapshot, and is a success all the same.
-  const latest = Date.parse(row.checked) > Date.parse(row.last_success) ? row.checked : row.last_success;
+  const latest = Date.parse(row.current_as_of) > Date.parse(row.last_success) ? row.current_as_of : row.last_success;
   return [
     latest ? status(when(latest), { tone }) : status(row.snapshots ? 'Unreadable' : 'None yet', { tone: tone === 'bad' && tone }),
     failure && h('span.sub', 'the last try failed'),

@@ -37,7 +37,7 @@ function change(series) {
 
 /** sparkline spans at least a tenth of the size, so that a change of a few bytes does not look like a cliff. */
 export function sparkline(series) {
-  if (series.length < 2) return h('span.sparkline');
+  if (series[0]?.time === series.at(-1)?.time) return h('span.sparkline');
   const sizes = series.map((point) => point.bytes);
   const high = Math.max(...sizes);
   const low = Math.min(...sizes, 0.9 * high);
