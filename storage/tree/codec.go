@@ -159,6 +159,11 @@ func (d *decoder) byte() byte { return d.fixed(1)[0] }
 func (d *decoder) id() store.ID { return store.ID(d.fixed(len(store.ID{}))) }
 
 func (d *decoder) number() uint64 {
+	if len(d.rest) > 0 && d.rest[0] < 0x80 { // as most are
+		number := uint64(d.rest[0])
+		d.rest = d.rest[1:]
+		return number
+	}
 	number, size := binary.Uvarint(d.rest)
 	if d.require(size > 0); d.bad {
 		return 0

@@ -13,6 +13,14 @@ var ErrContentAbsent = errors.New("its contents are not in the snapshot")
 
 // EachExtent visits a file's chunks and holes in order.
 func EachExtent(objects Getter, file *Entry, visit func(Extent) error) error {
+	return EachExtentVia(objects, file, func(_ Extent, _ int, descend func() error) error { return descend() }, visit)
+}
+
+// A Descent is told of a list of extents and its level, and calls descend unless it knows what is below already.
+type Descent func(list Extent, level int, descend func() error) error
+
+// EachExtentVia is EachExtent, with a say in which of the lists below the top are read.
+func EachExtentVia(objects Getter, file *Entry, via Descent, visit func(Extent) error) error {
 	whole := Extent{Length: file.Size, ID: file.Content.ID}
 	switch {
 	case file.Has(ContentAbsent):
@@ -22,13 +30,13 @@ func EachExtent(objects Getter, file *Entry, visit func(Extent) error) error {
 	case whole.IsHole():
 		return fmt.Errorf("the snapshot is %w: a file has no content", store.ErrDamaged)
 	case file.Content.Extents:
-		return eachExtent(objects, whole, levelUnknown, visit)
+		return eachExtent(objects, whole, levelUnknown, via, visit)
 	default:
 		return visit(whole)
 	}
 }
 
-func eachExtent(objects Getter, list Extent, levelAbove int, visit func(Extent) error) error {
+func eachExtent(objects Getter, list Extent, levelAbove int, via Descent, visit func(Extent) error) error {
 	data, err := objects.Get(list.ID)
 	if err != nil {
 		return err
@@ -44,7 +52,7 @@ func eachExtent(objects Getter, list Extent, levelAbove int, visit func(Extent) 
 		if level == 0 {
 			err = visit(extent)
 		} else {
-			err = eachExtent(objects, extent, level, visit)
+			err = via(extent, level-1, func() error { return eachExtent(objects, extent, level, via, visit) })
 		}
 		if err != nil {
 			return err

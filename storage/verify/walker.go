@@ -3,6 +3,7 @@ package verify
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/holdfast/holdfast/storage/snapshot"
 	"github.com/holdfast/holdfast/storage/spill"
@@ -10,7 +11,8 @@ import (
 	"github.com/holdfast/holdfast/storage/tree"
 )
 
-// walker puts every object of a snapshot to a check, and passes over the directories and large files that passed before.
+// walker puts every object of a snapshot to a check, and passes over the directories and large files that passed before,
+// and over such parts of them. A history therefore costs what changed in it.
 type walker struct {
 	ctx     context.Context
 	objects tree.Getter
@@ -68,7 +70,7 @@ func (w *walker) entry(path *tree.Path, entry *tree.Entry) error {
 }
 
 func (w *walker) file(path *tree.Path, file *tree.Entry) error {
-	return w.fault(path, tree.EachExtent(w, file, func(extent tree.Extent) error {
+	return w.fault(path, tree.EachExtentVia(w, file, w.list, func(extent tree.Extent) error {
 		if extent.IsHole() {
 			return nil
 		}
@@ -76,16 +78,67 @@ func (w *walker) file(path *tree.Path, file *tree.Entry) error {
 	}))
 }
 
+// list is a tree.Descent. What else a list is checked against is part of its key.
+func (w *walker) list(list tree.Extent, level int, descend func() error) error {
+	key := fmt.Sprintf("%s list %d %d", list.ID[:], level, list.Length)
+	// An error from here would be taken for damage, and a table that fails costs only time.
+	if _, seen, _ := w.sound.Get(key); seen {
+		return nil
+	}
+	if err := descend(); err != nil {
+		return err
+	}
+	_ = w.sound.Set(key, "")
+	return nil
+}
+
 func (w *walker) directory(path *tree.Path, directory *tree.Entry) error {
-	for entry, err := range tree.Entries(w, directory) {
-		if err != nil {
+	for cursor := tree.NewCursor(w, directory, ""); ; {
+		var entries []tree.Entry
+		leaf, err := cursor.UpcomingLeaf()
+		if err == nil {
+			if skipped, err := w.skipLeaf(cursor, leaf); err != nil {
+				return err
+			} else if skipped {
+				continue
+			}
+			entries, err = cursor.NextLeaf()
+		}
+		switch {
+		case err != nil:
 			err = w.fault(path, fmt.Errorf("some of its entries are lost: %w", err))
-		} else {
-			err = w.entry(path.Child(entry.Name), entry)
+		case len(entries) == 0:
+			return nil
+		default:
+			err = w.leaf(path, leaf, entries)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return nil
+}
+
+func leafKey(leaf store.ID) string { return string(leaf[:]) + " leaf" }
+
+func (w *walker) skipLeaf(cursor *tree.Cursor, leaf store.ID) (bool, error) {
+	if leaf == (store.ID{}) {
+		return false, nil
+	}
+	names, seen, err := w.sound.Get(leafKey(leaf))
+	first, last, _ := strings.Cut(names, "/")
+	return seen && cursor.SkipLeaf(first, last), err
+}
+
+// leaf checks entries. Their leaf has the zero id if it is the whole listing.
+func (w *walker) leaf(path *tree.Path, id store.ID, entries []tree.Entry) error {
+	faults := w.faults
+	for i := range entries {
+		if err := w.entry(path.Child(entries[i].Name), &entries[i]); err != nil {
+			return err
+		}
+	}
+	if w.faults > faults || id == (store.ID{}) {
+		return nil
+	}
+	return w.sound.Set(leafKey(id), entries[0].Name+"/"+entries[len(entries)-1].Name)
 }
