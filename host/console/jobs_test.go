@@ -43,11 +43,11 @@ while grep -qs wait "$1"; do sleep 0.05; done
 func TestJobs(t *testing.T) {
 	t.Parallel()
 	root := t.TempDir()
-	trees.Write(t, root, map[string]string{"data/file": "contents", "slow/file": string(trees.Noise(1, 8<<20)), "hook": hook, "order": "fail"})
+	trees.Write(t, root, map[string]string{"data/file": "contents", "slow/file": string(trees.Noise(1, 48<<20)), "hook": hook, "order": "fail"})
 	daemon := testbed.Holdfast{}.PrepareDaemon(t, fmt.Sprintf(
 		`datasets:
   - {name: data, paths: [%[1]s/data], hooks: [{when: before-capture, command: [/bin/sh, %[1]s/hook, %[1]s/order]}]}
-  - {name: slow, paths: [%[1]s/slow], read_limit: 64KiB}`, root))
+  - {name: slow, paths: [%[1]s/slow], read_limit: 512KiB}`, root))
 	// More than one request can abort.
 	fillQueue(t, daemon, 1112, func(i int) string { return map[bool]string{true: "spared", false: "bulk"}[i < 12] })
 	daemon.Up()
