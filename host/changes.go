@@ -14,6 +14,8 @@ func (h *Host) followChanges(entities *entity.Runtime) {
 	if h.files = (&lookout.Files{Workspace: s.Workspace, Dataset: s.DatasetSource}); h.options.Purpose == Serve {
 		h.files.Feeds = feed.NewHub()
 		s.Lookout = lookout.New(entities, s, h.files, s.Scheduler.Wake)
+		h.files.Hinted = s.Lookout.Wake
+		s.Repository.OnChange(s.Lookout.Wake)
 	}
 }
 

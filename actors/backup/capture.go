@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/holdfast/holdfast/actors/agent"
 	"github.com/holdfast/holdfast/actors/workspace"
@@ -167,13 +168,21 @@ func (a *attempt) commit(ctx context.Context, writer *store.Writer, previous *sn
 	if err := writer.Flush(); err != nil {
 		return err
 	}
+	// The cache of names is keyed by listings, so it can be filled while the record waits for its syncs.
+	var indexing sync.WaitGroup
+	defer indexing.Wait()
+	if top, err := tree.DecodeEntry(record.Tree); err == nil {
+		index := func() { _ = names.Add(ctx, writer.Reader, a.Dataset, top.Content.ID) } // or else the first search does
+		if a.Workers > 1 {
+			indexing.Go(index)
+		} else {
+			defer index()
+		}
+	}
 	if err := a.review(ctx, writer.Reader, previous, record); err != nil {
 		return err
 	}
 	err := writer.Commit(record)
 	a.Result.StoredBytes = writer.Written()
-	if top, decodeErr := tree.DecodeEntry(record.Tree); err == nil && decodeErr == nil {
-		_ = names.Add(ctx, writer.Reader, a.Dataset, top.Content.ID) // or else the first search does
-	}
 	return err
 }

@@ -25,6 +25,8 @@ type Files struct {
 	Feeds     *feed.Hub
 	// Dataset returns what a dataset's settings ask to be read, and its store.
 	Dataset func(name string) (scan.Source, workspace.Location)
+	// Hinted is called after each hint, and must not block.
+	Hinted func()
 
 	// mu guards the map, and what the watchers and backups write to its values.
 	mu       sync.Mutex
@@ -78,6 +80,7 @@ func (f *Files) watch(asked scan.Source, at workspace.Location) *watched {
 			defer f.mu.Unlock()
 			w.marks.Add(watch.Mark{Path: path, Deep: kind != watch.Altered})
 			w.stirred = true
+			f.Hinted()
 		},
 	})
 	return w
@@ -125,6 +128,9 @@ func (f *Files) Look(ctx context.Context, dataset string, thorough bool, since t
 	return found, err
 }
 
+// entriesFew are sooner looked at than the feed is asked, which must list the open files.
+const entriesFew = 2000
+
 func (f *Files) take(ctx context.Context, dataset string, at workspace.Location, glance scan.Glance) (scan.Sighting, error) {
 	opened, err := f.Workspace.Open(at)
 	if err == nil {
@@ -140,7 +146,7 @@ func (f *Files) take(ctx context.Context, dataset string, at workspace.Location,
 		return scan.Stale, err
 	}
 	defer objects.Close()
-	if glance.Objects = objects; glance.Changes == nil {
+	if glance.Objects = objects; glance.Changes == nil && glance.Snapshot.Top.Totals.Entries() > entriesFew {
 		glance.Changes = f.Feeds.Peek(dataset, glance.Source.Paths, backup.FeedName(glance.Snapshot.Record))
 	}
 	return glance.Take(ctx)

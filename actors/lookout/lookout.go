@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/holdfast/holdfast/actors/backup"
@@ -37,8 +38,8 @@ type Work interface {
 }
 
 const (
-	// roundEvery is how often the hints are looked at.
-	roundEvery = time.Second
+	// Rounds are roundEvery apart while there are hints or a run is owed. Otherwise the lookout dozes until a hint wakes it.
+	roundEvery, dozeFor = time.Second, 15 * time.Second
 	// A look that no hint has prompted finds what has none, such as a write through a mapping. All those together take one
 	// part in so many of the time.
 	shareHinted, shareUnhinted = 2000, 50
@@ -50,16 +51,18 @@ const (
 // A Lookout is a module of the daemon.
 type Lookout struct {
 	module.Base
-	runtime *entity.Runtime
-	work    Work
-	senses  Senses
-	wake    func()
+	runtime       *entity.Runtime
+	work          Work
+	senses        Senses
+	wakeScheduler func()
 
 	host module.Host
 	// stopping ends a look that is under way.
-	stopping context.Context
-	stop     context.CancelFunc
-	posts    map[string]*post
+	stopping      context.Context
+	stop          context.CancelFunc
+	posts         map[string]*post
+	cancelNext    func()
+	dozing, woken atomic.Bool
 
 	mu               sync.Mutex
 	changed, current map[string]time.Time
@@ -78,9 +81,9 @@ type post struct {
 	repeats int
 }
 
-// New returns a lookout, which calls wake when it has seen a change.
-func New(runtime *entity.Runtime, work Work, senses Senses, wake func()) *Lookout {
-	l := &Lookout{runtime: runtime, work: work, senses: senses, wake: wake, posts: map[string]*post{}}
+// New returns a lookout, which calls wakeScheduler when it has seen a change.
+func New(runtime *entity.Runtime, work Work, senses Senses, wakeScheduler func()) *Lookout {
+	l := &Lookout{runtime: runtime, work: work, senses: senses, wakeScheduler: wakeScheduler, posts: map[string]*post{}}
 	l.changed, l.current = map[string]time.Time{}, map[string]time.Time{}
 	l.stopping, l.stop = context.WithCancel(context.Background())
 	return l
@@ -118,6 +121,13 @@ func (l *Lookout) Configure(_ context.Context, host module.Host) error {
 // Start implements module.Module.
 func (l *Lookout) Start(context.Context) error { return l.host.Post(l.Name(), module.Message{}) }
 
+// Wake says that there is a hint, or that the settings have changed. It never blocks.
+func (l *Lookout) Wake() {
+	if l.woken.Store(true); l.dozing.Swap(false) {
+		_ = l.host.Post(l.Name(), module.Message{}) // fails only once the host has terminated
+	}
+}
+
 // ShutDown implements module.Module.
 func (l *Lookout) ShutDown(context.Context) error {
 	l.stop()
@@ -135,7 +145,11 @@ func (l *Lookout) Receive(context.Context, module.Message) {
 	if l.stopping.Err() != nil {
 		return
 	}
-	intervals := l.work.OnChange()
+	l.dozing.Store(false)
+	pause, intervals := dozeFor, l.work.OnChange()
+	if l.woken.Swap(false) {
+		pause = roundEvery
+	}
 	datasets := slices.Sorted(maps.Keys(intervals))
 	l.senses.Follow(datasets)
 	l.mu.Lock()
@@ -155,8 +169,19 @@ func (l *Lookout) Receive(context.Context, module.Message) {
 		if err := l.visit(dataset, intervals[dataset], overview); err != nil && l.stopping.Err() == nil {
 			l.runtime.Log.Warn("a dataset could not be looked at for changes", "dataset", dataset, "error", err)
 		}
+		if stirred, hinted := l.senses.Stirred(dataset); stirred || l.posts[dataset].isOwed() {
+			pause = roundEvery
+		} else if !hinted {
+			pause = min(pause, intervals[dataset])
+		}
 	}
-	_, _ = l.host.After(roundEvery, module.Message{}) // fails only once the host has terminated
+	if l.dozing.Store(pause > roundEvery); l.woken.Load() {
+		pause = roundEvery
+	}
+	if l.cancelNext != nil {
+		l.cancelNext()
+	}
+	l.cancelNext, _ = l.host.After(pause, module.Message{}) // fails only once the host has terminated
 }
 
 func (l *Lookout) visit(dataset string, interval time.Duration, overview func() (projections.Overview, error)) error {
@@ -244,6 +269,6 @@ func (l *Lookout) report(dataset string, needsRun bool) {
 	}
 	l.mu.Unlock()
 	if needsRun {
-		l.wake()
+		l.wakeScheduler()
 	}
 }

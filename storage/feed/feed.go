@@ -178,29 +178,33 @@ func (h *Hub) makeRoom(dataset string) bool {
 	return len(h.feeds) < feedsMax || h.feeds[dataset] != nil
 }
 
-// glimpseFor is how long Peek goes by one search for open files, so that a hundred datasets do not make a hundred.
-const glimpseFor = 5 * time.Second
+// Peek goes by one search for open files for so many times as long as that took, so that a hundred datasets do not make a hundred.
+const (
+	glimpseShare = 4000
+	glimpseMax   = 10 * time.Minute
+)
 
 // Peek returns what has changed in each of a dataset's directories since a snapshot, or nil if the feed cannot say. It
-// takes nothing from the next backup. Unlike Round.Cut it is a hint, since it may miss a file that has just been opened.
+// takes nothing from the next backup. Unlike Round.Cut it is a hint, since it may miss a file that was opened in the last minutes.
 func (h *Hub) Peek(dataset string, paths []string, snapshot string) []*Changes {
 	if h == nil {
 		return nil
 	}
 	h.mu.Lock()
-	f, open, age := h.feeds[dataset], h.glimpsed, time.Since(h.glimpsedAt)
+	began := time.Now()
+	f, open, isOld := h.feeds[dataset], h.glimpsed, began.After(h.glimpseEnds)
 	usable := f != nil && f.lost() == nil && !f.inRound && f.snapshot == snapshot && len(f.roots) == len(paths)
 	h.mu.Unlock()
 	if !usable {
 		return nil
 	}
-	if age > glimpseFor {
+	if isOld {
 		var err error
 		if open, err = h.findWriters(); err != nil {
 			return nil
 		}
 		h.mu.Lock()
-		h.glimpsed, h.glimpsedAt = open, time.Now()
+		h.glimpsed, h.glimpseEnds = open, began.Add(min(glimpseShare*time.Since(began), glimpseMax))
 		h.mu.Unlock()
 	}
 	changes, _ := h.cut(f, paths, open)

@@ -25,8 +25,8 @@ type Hub struct {
 	groups map[uint64]*group
 	feeds  map[string]*feed
 	// glimpsed is the latest search for open files that Peek has made.
-	glimpsed   *writers
-	glimpsedAt time.Time
+	glimpsed    *writers
+	glimpseEnds time.Time
 }
 
 const (
