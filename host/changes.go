@@ -15,7 +15,6 @@ func (h *Host) followChanges(entities *entity.Runtime) {
 		h.files.Feeds = feed.NewHub()
 		s.Lookout = lookout.New(entities, s, h.files, s.Scheduler.Wake)
 		h.files.Hinted = s.Lookout.Wake
-		s.Repository.OnChange(s.Lookout.Wake)
 	}
 }
 

@@ -28,7 +28,7 @@ func (h *Host) replicaModules(entities *entity.Runtime) []module.Module {
 		s.Replicas.Accept(ctx, direct{connection}, replica.Host{Key: from.Key, Name: from.Name})
 	}, topology.Counterpart)
 
-	s.Repository.OnChange(s.Replicas.RefreshSoon)
+	s.Repository.OnChange(func() { s.Replicas.RefreshSoon(); s.Lookout.Wake() })
 	checkpoint := s.Workspace.Checkpoint
 	s.Workspace.Checkpoint = func(ctx context.Context, dataset string) error {
 		s.Replicas.Checkpoint(dataset)

@@ -11,7 +11,7 @@ import (
 // An inode names a file within one file system. Only btrfs has subvolumes. The zero value is no file.
 type inode struct{ subvolume, number uint64 }
 
-// The layouts of file handles, from the kernel's exportfs.h and xfs_export.h.
+// The layouts of file handles, which the kernel calls FILEID_INO32_GEN, XFS_FILEID_TYPE_64FLAG and FILEID_BTRFS_WITHOUT_PARENT.
 const (
 	handleInode32 = 0x01
 	handleInode64 = 0x81

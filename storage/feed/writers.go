@@ -212,7 +212,7 @@ func (w *writers) addKernel() error {
 	}
 	return eachName("/sys/block", func(block *dirfd.Dir, name string) error {
 		if !strings.HasPrefix(name, "loop") || unix.Faccessat(block.Fd(), name+"/loop", unix.F_OK, 0) != nil {
-			return nil
+			return nil //nolint:nilerr // only a loop device that is attached has that directory
 		}
 		status, err := loopStatus("/dev/" + name)
 		switch {
@@ -231,6 +231,6 @@ func loopStatus(device string) (*unix.LoopInfo64, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer unix.Close(fd) //nolint:errcheck // nothing was written
+	defer unix.Close(fd)
 	return unix.IoctlLoopGetStatus64(fd)
 }
