@@ -32,21 +32,21 @@ func output(t *testing.T, dir string, line ...string) string {
 // publish makes a repository of what a commit of the working tree would hold.
 func publish(t *testing.T) string {
 	t.Helper()
-	if err := exec.Command("git", "rev-parse", "--git-dir").Run(); err != nil {
-		testbed.Unavailable(t, "needs to be in a git repository: %v", err)
-	}
 	origin := t.TempDir()
-	for name := range strings.SplitSeq(output(t, "..", "git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"), "\x00") {
+	output(t, origin, "git", "init", "--quiet")
+	// The new repository does the listing, so the tree need not be one that git trusts, or any at all.
+	names := output(t, "..", "git", "--git-dir", origin+"/.git", "--work-tree", ".", "ls-files", "--others", "--exclude-standard", "-z")
+	for name := range strings.SplitSeq(names, "\x00") {
 		info, err := os.Stat(filepath.Join("..", name))
 		if err != nil || info.IsDir() {
-			continue // it is deleted, and not yet committed
+			continue
 		}
 		text, err := os.ReadFile(filepath.Join("..", name))
 		must(t, err)
 		must(t, os.MkdirAll(filepath.Dir(filepath.Join(origin, name)), 0o755))
 		must(t, os.WriteFile(filepath.Join(origin, name), text, info.Mode()))
 	}
-	output(t, origin, "sh", "-ec", "git init -q; git add -A; git -c user.name=test -c user.email=test@example.org -c commit.gpgsign=false commit -qm all")
+	output(t, origin, "sh", "-ec", "git add -A; git -c user.name=test -c user.email=test@example.org -c commit.gpgsign=false commit -qm all")
 	return origin
 }
 
@@ -75,7 +75,7 @@ func TestFromACloneToAProtectedServerAndBack(t *testing.T) {
 	testbed.NeedRoot(t, "install into namespaces of its own")
 	testbed.NeedProgram(t, "git", "make", "man", "systemd-analyze")
 	// The machine has no network, so what it builds with is fetched here.
-	output(t, "..", "go", "tool", "-modfile=packaging/tools/go.mod", "-n", "nfpm")
+	output(t, "..", "go", "list", "-modfile=packaging/tools/go.mod", "-deps", "tool")
 	output(t, "..", "go", "list", "-deps", "./cmd/holdfast", "./packaging/documents")
 	origin, goEnv := publish(t), strings.Split(output(t, "..", "go", "env", "GOROOT", "GOCACHE", "GOMODCACHE"), "\n")
 	m := boot(t, []string{
