@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/holdfast/holdfast/actors/entity"
-	"github.com/holdfast/holdfast/actors/job"
 	"github.com/holdfast/holdfast/events"
 )
 
@@ -37,9 +36,6 @@ func (s State) hasCounted(count Count) bool {
 	}
 	return known == events.ReplicaCounted(count)
 }
-
-// StreamOf returns the stream of a dataset's replication.
-func StreamOf(dataset string) string { return events.ReplicaStreamPrefix + job.DerivedID(dataset) }
 
 // A Message is one of the types below.
 type Message interface{ isMessage() }
