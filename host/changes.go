@@ -19,5 +19,5 @@ func (h *Host) followChanges(entities *entity.Runtime) {
 }
 
 func (h *Host) watchReplica(options watch.Options) (replica.Watcher, error) {
-	return h.files.Feeds.Watch(options)
+	return h.files.Feeds.WatchPromptly(options)
 }

@@ -24,9 +24,9 @@ type listener interface {
 type group struct {
 	hub    *Hub
 	device uint64
-	// listeners and hints, which counts those of them that somebody waits for, are under the hub's lock.
+	// listeners and prompt, which counts those of them that must not be kept waiting, are under the hub's lock.
 	listeners map[listener]struct{}
-	hints     int
+	prompt    int
 
 	// reading is held from a read until its events have been heard, so that nothing is in between when drain returns.
 	reading  sync.Mutex
@@ -57,9 +57,9 @@ func openGroup(hub *Hub, at site) (*group, error) {
 // After a read the queue is left alone for a moment, in which the kernel merges the events of each file. That bounds what
 // a busy file system costs. The queue holds 16,384 events by default, so the pause is short once it fills quickly.
 const (
-	pauseQuiet  = 20 * time.Millisecond
+	pauseQuiet  = 50 * time.Millisecond
 	pauseBusy   = time.Millisecond
-	eventsQuiet = 256
+	eventsQuiet = 512
 )
 
 // run waits in poll, and not in the runtime's poller, which would wake for each event during a pause.
@@ -71,13 +71,13 @@ func (g *group) run() {
 		}
 		heard := g.drain()
 		g.hub.mu.Lock()
-		awaited := g.hints > 0
+		awaited := g.prompt > 0
 		g.hub.mu.Unlock()
+		pause := pauseQuiet
 		if heard > eventsQuiet || awaited {
-			time.Sleep(pauseBusy)
-		} else {
-			time.Sleep(pauseQuiet)
+			pause = pauseBusy
 		}
+		_, _ = unix.Poll(waits[1:], int(pause.Milliseconds())) // a timer would wake other threads too
 	}
 	g.reading.Lock()
 	defer g.reading.Unlock()

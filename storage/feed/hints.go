@@ -11,11 +11,19 @@ import (
 	"github.com/holdfast/holdfast/storage/watch"
 )
 
-// Watch is watch.Start, with the hub's groups in place of inotify watches on the file systems that have one.
-func (h *Hub) Watch(options watch.Options) (*watch.Watcher, error) {
+// Watch is watch.Start, with the hub's groups in place of inotify watches on the file systems that have one. A report may
+// be 50 ms late.
+func (h *Hub) Watch(options watch.Options) (*watch.Watcher, error) { return h.watch(options, 0) }
+
+// WatchPromptly is Watch without the delay, which costs more on a busy file system.
+func (h *Hub) WatchPromptly(options watch.Options) (*watch.Watcher, error) {
+	return h.watch(options, 1)
+}
+
+func (h *Hub) watch(options watch.Options, prompt int) (*watch.Watcher, error) {
 	if h != nil {
 		n := &hints{
-			hub: h, byDevice: map[uint64]*ear{}, byPath: map[string]watched{},
+			hub: h, prompt: prompt, byDevice: map[uint64]*ear{}, byPath: map[string]watched{},
 			events: make(chan fsnotify.Event), errors: make(chan error), news: make(chan struct{}, 1), closing: make(chan struct{}),
 		}
 		n.running.Go(n.deliver)
@@ -31,6 +39,8 @@ type hints struct {
 	errors        chan error
 	news, closing chan struct{}
 	running       sync.WaitGroup
+	// prompt is what each ear adds to its group's count.
+	prompt int
 
 	// mu is held by each method, and comes before the hub's lock.
 	mu     sync.Mutex
@@ -100,7 +110,7 @@ func (n *hints) earFor(path string) *ear {
 	}
 	e := &ear{hints: n, paths: map[inode]string{}}
 	sites, err := survey([]string{path})
-	if err != nil || n.hub.join(sites[0], e, func(g *group) { e.group, g.hints = g, g.hints+1 }) != nil {
+	if err != nil || n.hub.join(sites[0], e, func(g *group) { e.group, g.prompt = g, g.prompt+n.prompt }) != nil {
 		e = nil
 	}
 	old.leave()
@@ -112,7 +122,7 @@ func (e *ear) leave() {
 	if e != nil {
 		e.hub.mu.Lock()
 		defer e.hub.mu.Unlock()
-		e.group.hints--
+		e.group.prompt -= e.prompt
 		e.hub.leave(e.group, e)
 	}
 }
