@@ -19,9 +19,6 @@ func (s side) other() side { return 1 - s }
 
 // identity is the same for a file under any name. The birth time tells a file from a later one that reuses its inode;
 // where there is none, the file must also be unchanged.
-//
-// Identities sort by inode. The files of a directory tend to have inodes that are close, so their rows are close in a
-// table that has spilled to disk.
 func identity(entry *tree.Entry) string {
 	key := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(make([]byte, 0, 32), entry.Volume), entry.Inode)
 	if key = append(key, byte(entry.Type)); entry.Btime != (tree.Time{}) {

@@ -34,8 +34,9 @@ type moves struct {
 // round is the state of one attempt at the search.
 type round struct {
 	// rows holds the ends of each identity. plans holds the directories that were opened, and the three queues of identities.
-	rows, plans *spill.Table
-	count       [2]int
+	rows  *spill.Hashed
+	plans *spill.Table
+	count [2]int
 	// matched says that some identity is on both sides.
 	matched        bool
 	hasDirectories [2]bool
@@ -68,7 +69,7 @@ func newMoves(ctx context.Context, objects tree.Getter, before, after located, s
 func newRound(scratch string) round {
 	plans := spill.New(scratch)
 	return round{
-		rows: spill.New(scratch), plans: plans,
+		rows: spill.NewHashed(scratch), plans: plans,
 		toOpen: [2]queue{{rows: plans, name: 'l'}, {rows: plans, name: 'a'}}, toCompare: queue{rows: plans, name: 'c'},
 	}
 }

@@ -11,7 +11,8 @@ const gap = 2;
 const headingHeight = 22;
 const areaMin = 60;
 
-export const colourOf = (index) => `var(--series-${(index % 6) + 1})`;
+/** The largest dozen are told apart by colour. With hundreds in turn, the map would be confetti. */
+export const colourOf = (index) => `var(--series-${index < 12 ? (index % 6) + 1 : 1})`;
 
 export function percent(part, whole) {
   const share = (100 * part) / whole;

@@ -8,7 +8,7 @@ import { pagedTable } from '../../components/table.js';
 import { toast, toastError } from '../../components/toast.js';
 import * as api from '../../lib/api.js';
 import { fill, h, patch } from '../../lib/dom.js';
-import { bytes, count, dateTime, number, relative, sentence, when } from '../../lib/format.js';
+import { bytes, dateTime, number, relative, sentence, when } from '../../lib/format.js';
 import { href, navigate } from '../../lib/router.js';
 import { can, canSomewhere } from '../../lib/session.js';
 import { inRow, labelled } from '../files/parts.js';
@@ -60,7 +60,7 @@ const noDatasets = () => emptyState({
 const summaryOf = (dataset) => facts([
   ['Snapshots', number(dataset.snapshots)],
   ['Newest', dataset.last_success && when(dataset.last_success)],
-  ['Size now', dataset.last_success && `${bytes(dataset.bytes)} in ${count(dataset.files, 'file')}`],
+  ['Size now', dataset.last_success && bytes(dataset.bytes)],
   ['Next', dataset.paused ? 'Paused' : dataset.next_run ? when(dataset.next_run) : 'Not scheduled'],
   [dataset.paths?.length > 1 ? 'Directories' : 'Directory', dataset.paths?.map((path) => h('div', Path.ofValue(path).element()))],
 ]);
