@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
@@ -84,11 +85,11 @@ func TestUsageIsRememberedForAsLongAsItIsTrue(t *testing.T) {
 		t.Helper()
 		s.reads = 0
 		shares, err := search.Usage(t.Context(), s, &known, search.UsageQuery{Directory: top, By: search.ByAge, Top: 10, Now: now.Add(after)})
-		got := fmt.Sprint(err)
+		text := []string{fmt.Sprint(err)}
 		for _, share := range shares {
-			got += fmt.Sprintf(", %s: %d", share.Key, share.Bytes)
+			text = append(text, fmt.Sprintf("%s: %d", share.Key, share.Bytes))
 		}
-		if got != want || s.reads > readsMax {
+		if got := strings.Join(text, ", "); got != want || s.reads > readsMax {
 			t.Errorf("%s after %d reads, want %s after at most %d", got, s.reads, want, readsMax)
 		}
 	}

@@ -83,7 +83,7 @@ func (s *Server) listEntries(ctx context.Context, in *entriesQuery) (out api.Lis
 
 // describeListed returns a listing without its items.
 func describeListed(reading workspace.Reading, path string, top *tree.Entry) (api.Listing, error) {
-	from, names := reading.Reader.Store(), owner.NewNames()
+	from, names := reading.Store(), owner.NewNames()
 	listing := api.Listing{Snapshot: describeLoaded(reading.Snapshot), Entry: describeItem(path, top), Owner: names.User(top.UID), Group: names.Group(top.GID)}
 	holds, err := from.Holds(reading.Dataset)
 	if err != nil {
