@@ -69,16 +69,26 @@ func (d Directory) put(name string, parts [][]byte) error {
 			return err
 		}
 	}
-	temporary := path.Join(d.Path, unfinishedDir, rand.Text())
+	// Small files are written without the lock, so a sweep can take one for a killed writer's.
+	const sweptMax = 20
+	err := d.place(name, parts)
+	for swept := 0; errors.Is(err, fs.ErrNotExist) && swept < sweptMax; swept++ {
+		err = d.place(name, parts)
+	}
+	if err != nil {
+		return err
+	}
+	return d.Sync(dir)
+}
+
+func (d Directory) place(name string, parts [][]byte) error {
+	disk, temporary := d.fs(), path.Join(d.Path, unfinishedDir, rand.Text())
 	err := writeSynced(disk, temporary, parts)
 	if err == nil {
 		err = disk.Link(temporary, path.Join(d.Path, name))
 	}
 	_ = disk.Remove(temporary) // Lock sweeps up what stays
-	if err != nil {
-		return err
-	}
-	return d.Sync(dir)
+	return err
 }
 
 // settle makes a new store's own directory private, and the path to it durable. Neither is possible everywhere: a
