@@ -87,6 +87,9 @@ func wasteShare(use store.PackUse) float64 {
 
 func liveSize(use store.PackUse) uint64 { return uint64(float64(use.Size) * (1 - wasteShare(use))) }
 
+// isSmall leaves out a pack that is full of tiny objects, which merging would only write again.
+func isSmall(use store.PackUse) bool { return use.Size < smallPackBytes && use.HasRoom() }
+
 // plan picks the packs to delete, and those to rewrite with the cheapest first.
 func plan(packs []store.PackUse) (dead []store.PackID, wasteful []store.PackUse) {
 	var (
@@ -100,13 +103,13 @@ func plan(packs []store.PackUse) (dead []store.PackID, wasteful []store.PackUse)
 			continue
 		}
 		partial, total, waste = append(partial, use), total+use.Size, waste+use.Size-liveSize(use)
-		if use.Size < smallPackBytes {
+		if isSmall(use) {
 			small++
 		}
 	}
 	slices.SortStableFunc(partial, func(a, b store.PackUse) int { return cmp.Compare(wasteShare(b), wasteShare(a)) })
 	for _, use := range partial {
-		if use.Damaged || wasteShare(use) >= 0.5 || float64(waste) > wasteShareMax*float64(total) || small >= smallPacksMax && use.Size < smallPackBytes {
+		if use.Damaged || wasteShare(use) >= 0.5 || float64(waste) > wasteShareMax*float64(total) || small >= smallPacksMax && isSmall(use) {
 			wasteful, waste = append(wasteful, use), waste-(use.Size-liveSize(use))
 		}
 	}

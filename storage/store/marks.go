@@ -38,11 +38,15 @@ type PackUse struct {
 	ID                     PackID
 	Size                   uint64
 	ObjectBytes, LiveBytes uint64
+	Objects                int
 	// Damaged says that some of it has a damage mark.
 	Damaged bool
 	// evacuatedAt is LiveBytes when its live objects were copied out. If more are live now, the pack must stay.
 	evacuatedAt uint64
 }
+
+// HasRoom says that a writer would put more objects into the pack, if its size allowed.
+func (u PackUse) HasRoom() bool { return u.Objects < packObjectsTarget }
 
 // NewCollector waits for the store's shared lock and reads every pack's index.
 func (s *Store) NewCollector(ctx context.Context) (_ *Collector, err error) {
@@ -77,6 +81,7 @@ func (c *Collector) survey() (err error) {
 		if err != nil {
 			return err
 		}
+		c.packs[next.pack].Objects++
 		c.packs[next.pack].ObjectBytes += uint64(next.object.length)
 	}
 	// Even with every live object found elsewhere, one of these may have its only good copy.
