@@ -263,7 +263,7 @@ func (m *meddler) withHeld(use func(*os.File) error) error {
 func (m *meddler) writeMapped() error {
 	err := fs.ErrNotExist
 	for _, data := range m.mapped {
-		if _, failure := unix.Getrandom(data[:8], 0); failure == nil {
+		if _, _, errno := unix.Syscall(unix.SYS_GETRANDOM, uintptr(unsafe.Pointer(&data[0])), 8, 0); errno == 0 {
 			err = nil
 		}
 	}
