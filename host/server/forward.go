@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"mime"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -106,6 +107,7 @@ func (s *Server) relay(reply http.ResponseWriter, request *http.Request, caller 
 			if answer.StatusCode == http.StatusUnauthorized {
 				return fmt.Errorf("host %s: %w", satellite.Name, topology.ErrStranger)
 			}
+			answer.Header = passedOn(answer.Header)
 			// A caller who is refused is not told where the dataset is.
 			if answer.StatusCode != http.StatusForbidden || caller.Can(access.View, access.Everywhere) {
 				answer.Header.Set(api.HeaderHost, satellite.Name)
@@ -114,8 +116,27 @@ func (s *Server) relay(reply http.ResponseWriter, request *http.Request, caller 
 		},
 		ErrorHandler: func(reply http.ResponseWriter, _ *http.Request, err error) { writeProblem(reply, badGateway(err)) },
 	}
-	clear(reply.Header()) // the satellite sets the same
+	clear(reply.Header()) // passedOn sets them again
 	proxy.ServeHTTP(reply, request.WithContext(ctx))
+}
+
+// inertTypes are those of the API that a browser neither runs nor draws.
+var inertTypes = []string{"application/json", "application/problem+json", "application/x-ndjson", "application/x-tar", "text/plain"}
+
+// passedOn returns the headers for a satellite's answer. To a browser that answer comes from this host, where the console's
+// session is, so a satellite that has been broken into must not be able to send a page, a cookie or a redirection.
+func passedOn(theirs http.Header) http.Header {
+	ours := http.Header{"Content-Type": {"application/octet-stream"}}
+	for _, name := range []string{"Content-Length", "Content-Encoding", "Content-Disposition", "Retry-After"} {
+		if value := theirs.Get(name); value != "" {
+			ours.Set(name, value)
+		}
+	}
+	if mediaType, parameters, _ := mime.ParseMediaType(theirs.Get("Content-Type")); slices.Contains(inertTypes, mediaType) {
+		ours.Set("Content-Type", mime.FormatMediaType(mediaType, parameters))
+	}
+	keepInert(ours)
+	return ours
 }
 
 // cancelIfLost ends a wait for a satellite that has stopped answering. The request itself may rightly take hours.

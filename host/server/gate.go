@@ -88,9 +88,7 @@ func callerOf(ctx context.Context) access.Principal {
 func (s *Server) gate(n need) func(huma.Context, func(huma.Context)) {
 	return func(exchange huma.Context, next func(huma.Context)) {
 		request, reply := humago.Unwrap(exchange)
-		reply.Header().Set("Cache-Control", "no-store")
-		reply.Header().Set("X-Content-Type-Options", "nosniff")
-		reply.Header().Set("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'")
+		keepInert(reply.Header())
 		caller, err := s.identify(request, n)
 		if err == nil {
 			err = n.check(caller)
@@ -109,6 +107,13 @@ func (s *Server) gate(n need) func(huma.Context, func(huma.Context)) {
 		ctx := context.WithValue(context.WithValue(exchange.Context(), principalKey{}, caller), addressKey{}, address.Addr())
 		next(huma.WithContext(exchange, entity.WithCaller(ctx, caller.Caller())))
 	}
+}
+
+// keepInert has a browser neither keep nor run a reply.
+func keepInert(header http.Header) {
+	header.Set("Cache-Control", "no-store")
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'")
 }
 
 // crossOrigin refuses a change that a browser says another site has asked for. That covers signing in, which takes no session.
