@@ -23,6 +23,8 @@ const Kind = "verify"
 type Job struct {
 	Store workspace.Location
 	Part  checks.Part
+	// Quick reads no contents back, and goes by the damage that the store has noted.
+	Quick bool
 	// MustExist says that snapshots have been taken into the store.
 	MustExist bool
 }
@@ -49,7 +51,7 @@ func Workflow(in *workspace.Workspace) job.Workflow[Job] {
 		if err != nil {
 			return err
 		}
-		options := checks.Options{Part: j.Part, Scratch: in.Scratch(), Workers: min(in.Workers, 2), Meter: workspace.Meter(run)}
+		options := checks.Options{Part: j.Part, Quick: j.Quick, Scratch: in.Scratch(), Workers: min(in.Workers, 2), Meter: workspace.Meter(run)}
 		result, err := checks.Run(ctx, opened, options, func(found checks.Finding) error {
 			if found.Path == "" {
 				run.Message(slog.LevelError, found.Err.Error())
@@ -61,8 +63,11 @@ func Workflow(in *workspace.Workspace) job.Workflow[Job] {
 		if err != nil {
 			return err
 		}
-		run.Message(slog.LevelInfo, fmt.Sprintf("checked %d snapshots; read back part %d/%d, %s",
-			result.Snapshots, j.Part.Number, j.Part.Of, humanize.IBytes(result.BytesRead)))
+		extent := fmt.Sprintf("; read back part %d/%d, %s", j.Part.Number, j.Part.Of, humanize.IBytes(result.BytesRead))
+		if j.Quick {
+			extent = " against the damage that is known"
+		}
+		run.Message(slog.LevelInfo, fmt.Sprintf("checked %d snapshots%s", result.Snapshots, extent))
 		return verdict(result)
 	}
 	return job.Workflow[Job]{Kind: Kind, Version: 1, Steps: []job.Step[Job]{{Name: "read", Do: read}}}

@@ -104,7 +104,7 @@ func (s *Server) assess(ctx context.Context, overview projections.Overview, foun
 		status.EventStore = list.ofEventStore()
 		status.System = list.ofSystem(process.Daemon)
 	}
-	status.Attention = slices.DeleteFunc(list.items, func(item api.Attention) bool { return !s.may(ctx, access.View, item.Dataset) })
+	status.Attention = list.visible(ctx)
 	status.Healthy = len(status.Attention) == 0
 	return status, nil
 }
@@ -120,6 +120,17 @@ type attention struct {
 func (a *attention) add(item api.Attention, format string, arguments ...any) {
 	item.Text = api.Printable(fmt.Sprintf(format, arguments...))
 	a.items = append(a.items, item)
+}
+
+// visible returns what the caller may see. The store is everybody's, so each hears that it is in trouble, if not how.
+func (a *attention) visible(ctx context.Context) []api.Attention {
+	endangered := a.overview.Streaks[verification].Failing ||
+		slices.ContainsFunc(a.items, func(item api.Attention) bool { return item.Kind == "store" && item.Dataset == "" })
+	items := slices.DeleteFunc(a.items, func(item api.Attention) bool { return !a.may(ctx, access.View, item.Dataset) })
+	if endangered && !a.may(ctx, access.View, "") {
+		items = append(items, api.Attention{Kind: "store", Text: "the store has a fault, so some snapshots may not restore; an administrator can see what it is"})
+	}
+	return items
 }
 
 func (a *attention) ofHost(found survey, daemon bool) {

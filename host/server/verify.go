@@ -5,6 +5,9 @@ import (
 	"context"
 	"sync"
 
+	"github.com/holdfast/holdfast/actors/job"
+	"github.com/holdfast/holdfast/actors/queue"
+	workflow "github.com/holdfast/holdfast/actors/verify"
 	"github.com/holdfast/holdfast/host/access"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/storage/meter"
@@ -66,7 +69,31 @@ func (s *Server) verify(ctx context.Context, in *body[api.VerifyRequest], out li
 	if err != nil {
 		return err
 	}
+	if at.Vault == "" && (!result.IsSound() || in.Body.Snapshot == "") {
+		// The result stands without it: a full journal must not keep anybody from verifying.
+		_ = s.putOnRecord(ctx, result)
+	}
 	return send(api.VerifyUpdate{Result: &api.VerifyResult{
 		Sound: result.IsSound(), Snapshots: result.Snapshots, Packs: result.Packs, BytesRead: result.BytesRead, DamagedSnapshots: result.DamagedSnapshots,
 	}})
+}
+
+// putOnRecord has a daemon's status follow a verification by hand, which is no job, where the two disagree. The store has
+// noted what was found, so a quick job comes to the same verdict about each snapshot.
+func (s *Server) putOnRecord(ctx context.Context, result verify.Result) error {
+	if s.Engine == nil || !s.Process.Describe().Daemon {
+		return nil
+	}
+	overview, err := s.Jobs.Overview()
+	if err != nil || overview.Streaks[verification].Failing != result.IsSound() {
+		return err
+	}
+	if queued, err := s.NotBegun(verification); queued != "" || err != nil {
+		return err
+	}
+	id, err := job.NewID(s.Workspace.Random)
+	if err != nil {
+		return err
+	}
+	return submit(ctx, s, queue.Request{ID: id, Kind: workflow.Kind, Key: workflow.Kind}, workflow.Job{Store: s.location(), Quick: true, MustExist: true})
 }
