@@ -14,6 +14,8 @@ type Protection struct {
 	Dataset      string   `json:"dataset"`
 	Consistency  string   `json:"consistency,omitempty" enum:"application,crash,none" doc:"Of the newest snapshot."`
 	MetadataOnly bool     `json:"metadata_only,omitempty"`
+	Uncovered    []Bytes  `json:"uncovered,omitempty" doc:"Its directories that the newest snapshot does not have."`
+	Late         bool     `json:"late,omitempty" doc:"A scheduled backup is over an hour late, whatever kept it."`
 	Backup       *LiveJob `json:"backup,omitempty" doc:"The oldest that has not ended."`
 	Growth       []Size   `json:"growth" doc:"Up to 30 of the snapshots, evenly spread, from the oldest to the newest."`
 }

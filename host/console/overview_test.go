@@ -23,7 +23,7 @@ type fleet struct {
 }
 
 const serverSettings = `vaults: [{name: usb, path: ROOT/usb}]
-profiles: [{name: finance}]
+profiles: [{name: finance, schedule: "@every 24h"}]
 datasets:
   - {name: projects, paths: [ROOT/projects], replicate: true, vaults: [usb], schedule: "@every 12h"}
   - {name: ledger, profile: finance, paths: ["ROOT/` + markup + `"]}
@@ -38,7 +38,7 @@ func newFleet(t *testing.T) fleet {
 		return daemon
 	}
 	f.server = launch("fs1", serverSettings)
-	f.satellite = launch("mail1", "datasets: [{name: mail, paths: [ROOT/mail]}]")
+	f.satellite = launch("mail1", `datasets: [{name: mail, paths: [ROOT/mail], schedule: "@every 24h"}]`)
 	f.standby = launch("fs2", "replicas: [{dataset: projects, path: ROOT/copy/projects}]")
 	for _, daemon := range []*testbed.Daemon{f.server, f.satellite, f.standby} {
 		daemon.Await()
@@ -101,7 +101,7 @@ func (f fleet) showsASatellitesTroubles(tab *browser.Tab) {
 	f.satellite.Must(f.t, "backup", "mail")
 
 	tab.Click("Overview")
-	tab.See("2 things need attention", "The search index mail mail1", "A large change mail mail1", "Not scheduled Waiting")
+	tab.See("2 things need attention", "The search index mail mail1", "A large change mail mail1", "Every 24 h Waiting")
 	tab.Look("overview-satellite")
 	tab.Click("Release")
 	tab.See("Release mail@1?")

@@ -92,6 +92,6 @@ func outlastsTheDaemon(t *testing.T, tab *browser.Tab, daemon *testbed.Daemon) {
 	tab.See("This page loads by itself when it is back.")
 	daemon.Must(t, "backup", t.TempDir(), "--name", "meanwhile")
 	daemon.Up()
-	tab.See("Everything is protected", "meanwhile")
+	tab.See("No schedule: meanwhile.")
 	tab.SeeNo("The daemon does not answer")
 }

@@ -2,12 +2,15 @@ package server
 
 import (
 	"context"
+	"slices"
+	"time"
 
 	"github.com/google/uuid"
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/holdfast/holdfast/actors/backup"
 	"github.com/holdfast/holdfast/actors/topology"
+	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/host/access"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/projections"
@@ -16,6 +19,7 @@ import (
 )
 
 const (
+	backupGrace     = time.Hour
 	growthPointsMax = 30
 	// sizesKeptMax is enough for 1,000 datasets, in about 6 MB.
 	sizesKeptMax = 1000 * growthPointsMax
@@ -49,11 +53,16 @@ func (o overviews) show(ctx context.Context, _ *none) (api.Overview, error) {
 	}
 	for _, one := range found.datasets {
 		protection := api.Protection{Dataset: one.stored.Name, Growth: o.growth(found.store, one.stored)}
+		active, has := queue.Active[projections.Subject{Kind: backup.Kind, Dataset: one.stored.Name}]
+		if has {
+			protection.Backup = new(o.describeLiveJob(ctx, active))
+		}
 		if one.newest != nil {
 			protection.Consistency, protection.MetadataOnly = string(one.newest.Consistency), one.newest.MetadataOnly
-		}
-		if active, has := queue.Active[projections.Subject{Kind: backup.Kind, Dataset: one.stored.Name}]; has {
-			protection.Backup = new(o.describeLiveJob(ctx, active))
+			if d, configured := o.Repository.Current().Datasets[one.stored.Name]; configured {
+				protection.Uncovered = uncovered(one)
+				protection.Late = isLate(one.Dataset, *d.Effective.TimeZone, active.Status == projections.Running, o.Workspace.Now())
+			}
 		}
 		overview.Protection = append(overview.Protection, protection)
 	}
@@ -63,6 +72,21 @@ func (o overviews) show(ctx context.Context, _ *none) (api.Overview, error) {
 		}
 	}
 	return overview, nil
+}
+
+func uncovered(one surveyed) []api.Bytes {
+	covered := one.newest.Paths()
+	return slices.DeleteFunc(slices.Clone(one.Paths), func(path api.Bytes) bool { return slices.Contains(covered, string(path)) })
+}
+
+// isLate goes by the newest snapshot, since a run that was aborted, or that waits, has used up its slot and is no failure.
+// One that is running has until the next slot.
+func isLate(d api.Dataset, zone config.Zone, running bool, now time.Time) bool {
+	due := d.NextRun
+	if when := config.Schedule(d.Schedule); !due.IsZero() && !running && !when.IsOnChange() {
+		due = when.Next(d.LastSuccess, zone)
+	}
+	return !due.IsZero() && now.Sub(due) > backupGrace
 }
 
 // growth passes over a record that cannot be read: reporting that is for the status, and for verify.

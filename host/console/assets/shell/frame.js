@@ -84,6 +84,6 @@ async function draw(main, route, signal, reload) {
   }
 }
 
-const notAllowed = () => emptyState({ icon: 'lock', title: 'Your role does not allow this', text: 'An administrator can give you a role with the permission “view”.' });
+const notAllowed = () => emptyState({ icon: 'lock', title: 'Your role does not allow this', text: 'An administrator can give you a role with the permission “view”, which Hosts takes on everything.' });
 
 const notFound = () => emptyState({ icon: 'search', title: 'There is no such page', action: button('Go to the overview', { href: href([]) }) });

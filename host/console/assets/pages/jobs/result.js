@@ -1,5 +1,6 @@
 // What a job has made, for each kind that says.
 
+import { consistencyBadge } from '../../components/consistency.js';
 import { card, facts } from '../../components/layout.js';
 import { h } from '../../lib/dom.js';
 import { bytes, count, duration, number, pathText, sentence } from '../../lib/format.js';
@@ -10,7 +11,7 @@ const nonzero = (value) => value > 0 && number(value);
 const results = {
   backup: (made, snapshot) => [
     [made.unchanged ? 'Nothing changed since' : 'Snapshot', snapshot(made.snapshot)],
-    ['Consistency', made.consistency && sentence(made.consistency)],
+    ['Consistency', consistencyBadge(made.consistency)],
     ['Size', `${bytes(made.bytes)} in ${count(made.files, 'file')}`],
     ['Store grew by', bytes(made.stored_bytes)],
     ['Changes', ['added', 'modified', 'renamed', 'removed'].filter((change) => made[change]).map((change) => `${number(made[change])} ${change}`).join(', ') || 'None'],

@@ -1,6 +1,7 @@
 // A row for each dataset: its last success, its next run, its copies and its size.
 
 import { button } from '../../components/button.js';
+import { consistencyBadge } from '../../components/consistency.js';
 import { input } from '../../components/form.js';
 import { badge, card, status } from '../../components/layout.js';
 import { behind, replicaStatus, vaultStatus } from '../../components/standing.js';
@@ -8,14 +9,14 @@ import { emptyState } from '../../components/states.js';
 import { pager, table } from '../../components/table.js';
 import { now } from '../../lib/api.js';
 import { h, patch } from '../../lib/dom.js';
-import { bytes, count, number, when } from '../../lib/format.js';
+import { bytes, count, number, pathText, when } from '../../lib/format.js';
 import { href, remember } from '../../lib/router.js';
 import { describeSchedule } from '../../lib/schedule.js';
 import { can } from '../../lib/session.js';
 import { backUp } from '../actions.js';
 import { isGrave } from './attention.js';
 import { seriesOf, sparkline } from './growth.js';
-import { isStandingBy } from './model.js';
+import { isStandingBy, lastSuccessOf, shortfallOf } from './model.js';
 
 const pageSize = 25;
 const filterFrom = 9;
@@ -31,36 +32,25 @@ const name = ({ dataset, host, snapshots, metadata_only: metadataOnly }) => [
 function lastSuccess(row) {
   if (isStandingBy(row) && !row.snapshots) return none();
   const failure = row.attention.find((item) => item.kind === 'failed' && item.job);
-  const tone = row.attention.some(isGrave) ? 'bad' : 'good';
-  // An on-change backup that finds nothing adds no snapshot, and is a success all the same.
-  const latest = Date.parse(row.current_as_of) > Date.parse(row.last_success) ? row.current_as_of : row.last_success;
+  const tone = row.attention.some(isGrave) ? 'bad' : row.late ? 'warn' : 'good';
+  const latest = lastSuccessOf(row);
+  const remark = failure ? 'the last try failed' : row.late ? 'the next is late' : row.uncovered && `without ${row.uncovered.map(pathText).join(', ')}`;
   return [
     latest ? status(when(latest), { tone }) : status(row.snapshots ? 'Unreadable' : 'None yet', { tone: tone === 'bad' && tone }),
-    failure && h('span.sub', 'the last try failed'),
+    remark && h('span.sub.message', remark),
   ];
-}
-
-const consistencies = {
-  application: ['Application', 'good', 'Every plug-in held its application for the whole window.'],
-  crash: ['Crash', 'info', 'Read from a frozen view: the files are as a power cut would leave them.'],
-  none: ['None', undefined, 'Read from the live directory, so files may be from different moments.'],
-};
-
-function consistency(row) {
-  const [text, tone, title] = consistencies[row.consistency] ?? [];
-  return text ? badge(text, { tone, title }) : none();
 }
 
 function nextRun(row) {
   const { backup, host, schedule, next_run: next } = row;
-  const below = schedule && h('span.sub.nowrap', describeSchedule(schedule));
+  const below = schedule && h('span.sub', describeSchedule(schedule));
   if (backup) {
     const [text, icon] = { running: ['Running', 'spinner'], waiting: ['Waiting', 'clock'], queued: ['Queued', 'clock'] }[backup.status];
     return [h('a', { href: href(['jobs', backup.job], { host }) }, status(text, { tone: 'info', icon, title: backup.reason })), below];
   }
   if (row.paused) return [status('Paused', { icon: 'pause' }), below];
   if (next) return [Date.parse(next) > now() + 1000 ? when(next) : 'Due now', below];
-  if (schedule) return describeSchedule(schedule);
+  if (schedule) return schedule.startsWith('on-change') ? h('span.nowrap', { title: describeSchedule(schedule) }, 'At a change') : describeSchedule(schedule);
   return h('span.muted', isStandingBy(row) ? 'On the primary' : 'Not scheduled');
 }
 
@@ -94,7 +84,7 @@ function columns(rows, changed) {
   return [
     { label: 'Dataset', kind: 'main', cell: name },
     backsUp && { label: 'Last success', cell: lastSuccess },
-    backsUp && { label: 'Consistency', cell: consistency },
+    backsUp && { label: 'Consistency', cell: (row) => consistencyBadge(row.consistency) ?? none() },
     backsUp && { label: 'Next run', cell: nextRun },
     rows.some((row) => row.index) && { label: 'Index', cell: indexLag },
     rows.some((row) => row.deliveries.length) && { label: 'Vault', cell: vaultLag },
@@ -104,6 +94,8 @@ function columns(rows, changed) {
     rows.some(mayBackUp) && { label: 'Actions', kind: 'actions', cell: action },
   ];
 }
+
+const urgency = (row) => (row.attention.length ? 2 : shortfallOf(row) ? 1 : 0);
 
 /** datasetsCard keeps its filter and its page from one model to the next. Those that need attention come first. */
 export function datasetsCard(page, changed) {
@@ -134,7 +126,7 @@ export function datasetsCard(page, changed) {
   }
 
   function show({ datasets }) {
-    all = datasets.toSorted((a, b) => Math.sign(b.attention.length) - Math.sign(a.attention.length));
+    all = datasets.toSorted((a, b) => urgency(b) - urgency(a));
     draw(first);
     return element;
   }

@@ -24,6 +24,23 @@ export const isStandingBy = (dataset) => dataset.replica?.role === 'standby';
 /** isUnprotected is true of a dataset that has no copy at all yet. */
 export const isUnprotected = (dataset) => (isStandingBy(dataset) ? !dataset.replica.whole : dataset.snapshots === 0);
 
+const replicaLags = ({ replica }) => replica && !['current', 'updating'].includes(replica.state);
+
+// The ways in which a dataset that has a copy, and needs nobody, still falls short. The first that holds is the one to tell.
+const shortfalls = [
+  ['Names only, without contents', (dataset) => dataset.metadata_only],
+  ['A directory is in no backup yet', (dataset) => !isStandingBy(dataset) && dataset.uncovered?.length],
+  ['Backup is late', (dataset) => dataset.late],
+  ['Paused', (dataset) => dataset.paused || dataset.replica?.state === 'paused'],
+  ['No schedule', (dataset) => !isStandingBy(dataset) && !dataset.schedule],
+  ['Replica not in step', replicaLags],
+];
+
+export const shortfallOf = (dataset) => shortfalls.find(([, holds]) => holds(dataset))?.[0];
+
+/** An on-change backup that finds nothing adds no snapshot, and is a success all the same. */
+export const lastSuccessOf = ({ current_as_of: unchanged, last_success: taken }) => (Date.parse(unchanged) > Date.parse(taken) ? unchanged : taken);
+
 export function merge(own, satellites) {
   const others = (own.satellites ?? []).map((host) => ({ host, ...satellites.get(host) }));
   const answered = [{ overview: own }, ...others.filter(({ overview }) => overview)];

@@ -4,10 +4,16 @@ import { icon } from '../../components/icon.js';
 import { h } from '../../lib/dom.js';
 import { bytes, count, number, relative } from '../../lib/format.js';
 import { href } from '../../lib/router.js';
+import { can } from '../../lib/session.js';
 import { growthChart, totalGrowth } from './growth.js';
-import { isStandingBy, isUnprotected } from './model.js';
+import { isStandingBy, isUnprotected, lastSuccessOf, shortfallOf } from './model.js';
 
 const sum = (items, pick) => items.reduce((total, item) => total + pick(item), 0);
+
+const namedMax = 3;
+
+const names = (datasets) =>
+  datasets.slice(0, namedMax).map(({ dataset }) => dataset).join(', ') + (datasets.length > namedMax ? ` and ${number(datasets.length - namedMax)} more` : '');
 
 /** verdict is good only if nothing is wrong and nothing is unknown. */
 function verdict({ datasets, attention, unknown, system }) {
@@ -19,15 +25,22 @@ function verdict({ datasets, attention, unknown, system }) {
   if (bare.length) {
     return { tone: 'info', icon: 'clock', title: `${count(bare.length, 'dataset is', 'datasets are')} not protected yet`, text: 'Protection begins when the first backup or copy has finished.' };
   }
+  const short = datasets.filter(shortfallOf);
+  if (short.length) {
+    const text = [...Map.groupBy(short, shortfallOf)].map(([shortfall, some]) => `${shortfall}: ${names(some)}.`).join(' ');
+    return { tone: short.some(({ late }) => late) ? 'warn' : 'info', icon: 'shield-alert', title: `${count(short.length, 'dataset is', 'datasets are')} not fully protected`, text };
+  }
   if (datasets.every(isStandingBy)) {
     return { tone: 'good', icon: 'shield', title: 'Standing by', text: `This host keeps ${count(datasets.length, 'replica')}${system?.partner ? ` for ${system.partner}` : ''}.` };
   }
-  const paused = datasets.filter((dataset) => dataset.paused || dataset.replica?.state === 'paused');
-  if (paused.length) {
-    return { tone: 'info', icon: 'pause', title: `${count(paused.length, 'dataset is', 'datasets are')} paused`, text: 'What was copied is kept, and nothing else needs attention.' };
-  }
-  const newest = Math.max(...datasets.filter((dataset) => dataset.last_success).map((dataset) => Date.parse(dataset.last_success)));
-  return { tone: 'good', icon: 'shield', title: 'Everything is protected', text: `The newest snapshot was taken ${relative(newest)}.` };
+  const oldest = Math.min(...datasets.filter((dataset) => !isStandingBy(dataset)).map((dataset) => Date.parse(lastSuccessOf(dataset))));
+  const age = relative(oldest);
+  return {
+    tone: 'good',
+    icon: 'shield',
+    title: can('view') ? 'Everything is protected' : 'Your datasets are protected',
+    text: age === 'just now' ? 'Each dataset was backed up just now.' : `Each dataset was backed up ${age} or since.`,
+  };
 }
 
 const figure = (label, value, note) => h('div', h('dt', label), h('dd', h('strong', value), h('span.sub', note)));
@@ -41,13 +54,14 @@ function queueFigure(queues) {
 export function summary(model) {
   const { datasets, freeBytes, queues } = model;
   const { tone, icon: name, title, text } = verdict(model);
-  const growth = totalGrowth(datasets);
+  const restorable = datasets.filter((dataset) => !dataset.metadata_only);
+  const growth = totalGrowth(restorable);
   const replicas = datasets.filter(isStandingBy);
   return h('section.card.summary', { key: 'summary' },
     h('.summary-text',
       h('.verdict', { class: tone, role: 'status' }, h('.verdict-icon', icon(name)), h('div', h('h2', title), h('p.muted', text))),
       h('dl.figures',
-        growth.length > 0 && figure('Protected', bytes(sum(datasets, (each) => each.bytes)), count(sum(datasets, (each) => each.files), 'file')),
+        growth.length > 0 && figure('Protected', bytes(sum(restorable, (each) => each.bytes)), count(sum(restorable, (each) => each.files), 'file')),
         replicas.length > 0 && figure('Replicas', number(replicas.length), `${number(replicas.filter(({ replica }) => replica.state === 'current').length)} in step`),
         replicas.length < datasets.length && figure('Snapshots', number(sum(datasets, (each) => each.snapshots)), `of ${count(datasets.length, 'dataset')}`),
         freeBytes !== undefined && figure('Store', bytes(freeBytes), 'free'),

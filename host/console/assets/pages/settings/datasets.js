@@ -10,6 +10,7 @@ import { href, remember } from '../../lib/router.js';
 import { describeSchedule } from '../../lib/schedule.js';
 import { can, canSomewhere } from '../../lib/session.js';
 import { reloadConfiguration } from '../actions.js';
+import { allowedPaths } from '../allowed.js';
 import { knownVaults, linesOf, settingsEditor } from './editor.js';
 import { addButton, confirmRemoval, listSection, origin, refuseTaken, rowButton } from './section.js';
 
@@ -18,7 +19,9 @@ const routeOf = (name) => api.path`/v1/datasets/${name}`;
 /** edit makes a dataset, gives settings to one that has only snapshots, or changes one. */
 async function edit({ dataset, all, host }) {
   const query = { host };
-  const [shown, profiles, vaults] = await Promise.all([dataset && api.get(routeOf(dataset.dataset), { query }), api.list('/v1/profiles', { query }), knownVaults(host)]);
+  const [shown, profiles, vaults, allowed] = await Promise.all([
+    dataset && api.get(routeOf(dataset.dataset), { query }), api.list('/v1/profiles', { query }), knownVaults(host), !dataset?.configured && allowedPaths(host),
+  ]);
   const { name, paths, profile, ...settings } = shown?.definition ?? { name: shown?.dataset, paths: shown?.paths?.filter((path) => typeof path === 'string'), schedule: '@daily' };
   const choices = [...new Set(['default', ...profiles.map((each) => each.profile)])].filter((each) => can('configure', each));
   const editor = settingsEditor(settings, vaults);
@@ -31,7 +34,8 @@ async function edit({ dataset, all, host }) {
         !name && field('Name', input({ name: 'dataset', required: true, placeholder: 'projects' })),
         field('Profile', select(choices, { name: 'profile', value: profile ?? choices[0] }), 'Settings are inherited from it, and roles refer to it.')),
       field('Directories', textarea({ name: 'paths', rows: 2, required: true, placeholder: '/srv/projects', value: pathsText }),
-        'One a line. The host’s file must allow them, in agent.allowed_paths.'),
+        allowed ? 'One a line.' : 'One a line. To change them here, the host’s file must allow them in agent.allowed_paths.'),
+      allowed,
       editor.fields,
     ],
     action: 'Save',

@@ -8,6 +8,8 @@ import { sentence } from '../../lib/format.js';
 import { commonSchedules, describeSchedule, keepPeriods } from '../../lib/schedule.js';
 import { can } from '../../lib/session.js';
 
+const excludeRowsMax = 8;
+
 export const linesOf = (text) => text.split('\n').filter((line) => line.trim());
 
 /** scheduleFields offers the common schedules, and a field for any other. readSchedule gives the result. */
@@ -15,7 +17,7 @@ export function scheduleFields(value = '', { inherit } = {}) {
   const options = [...(inherit ? [['', 'Inherit']] : []), ...commonSchedules.map((each) => [each, describeSchedule(each)]), ['other', 'Another schedule…']];
   const isOther = !options.some(([option]) => option === value);
   const line = input({ name: 'cron', class: 'mono', value: isOther ? value : '', placeholder: '30 2 * * 1-5', required: true });
-  const other = field('Cron line or interval', line, 'Minute, hour, day, month and weekday; or “@every 10m”.');
+  const other = field('Cron line or interval', line, 'Minute, hour, day, month and weekday; “@every 10m”; or “on-change 30s”.');
   const show = (isShown) => {
     other.hidden = !isShown;
     line.disabled = !isShown;
@@ -38,13 +40,15 @@ export function settingsEditor(settings, vaultNames) {
     group('Snapshots to keep',
       h('.fields.keep', keepPeriods.map((period) => field(sentence(period), input({ type: 'number', name: period, min: 0, value: keep?.[period] ?? '' }))),
         field('All within', input({ name: 'within', value: keep?.within ?? '' }))),
-      h('span.hint', 'A number of each, and a time such as 7d. The others are removed after each backup. With no rule here or in the profile, all are kept.')),
-    field('Exclude', textarea({ name: 'exclude', rows: 2, placeholder: '*.tmp', value: exclude?.join('\n') ?? '' }), 'A pattern a line, as in .gitignore.'),
+      h('span.hint', 'A number of each, and a time such as 7d. The others are removed after each backup. Left empty, the rule is inherited; any value here replaces the whole inherited rule. Without any rule, all are kept.')),
+    field('Exclude', textarea({ name: 'exclude', rows: Math.min(Math.max(exclude?.length ?? 0, 2), excludeRowsMax), placeholder: '*.tmp', value: exclude?.join('\n') ?? '' }), 'A pattern a line, as in .gitignore. These replace the inherited ones.'),
     h('.fields',
       choice('Contents', 'content', content, [['full', 'Stored'], ['none', 'Not stored: search only']]),
       choice('Replica on the standby', 'replicate', replicate, [['true', 'Yes'], ['false', 'No']]),
       field('Search index', input({ name: 'index', placeholder: 'Inherit', value: index ?? '' }))),
-    vaultNames.length > 0 && group('Vaults', h('.actions.vault-choices', vaultNames.map((name) => checkbox(name, { name: 'vaults', value: name, checked: !!vaults?.includes(name) })))),
+    vaultNames.length > 0 && group('Vaults',
+      h('.actions.vault-choices', vaultNames.map((name) => checkbox(name, { name: 'vaults', value: name, checked: !!vaults?.includes(name) }))),
+      h('span.hint', `Those that are ticked replace the inherited ones. With none ticked, ${vaults?.length === 0 ? 'no vault gets a copy' : 'they are inherited'}.`)),
     h('details', { open: Object.keys(others).length > 0 }, h('summary.field-label', 'Plug-ins, hooks and other settings'),
       field('As JSON', textarea({ name: 'others', rows: 6, value: JSON.stringify(others, null, 2) }), 'The keys of the configuration file. A secret shown as “(hidden)” stays as it is.')),
   ];
