@@ -24,13 +24,12 @@ func (w *window) beginRound(objects *store.Writer, previous *snapshot.Snapshot) 
 	if w.Surveyed != nil {
 		w.Surveyed(w.Dataset, w.Source, source)
 	}
-	source.ReadLimit, source.Live, source.Exact = 0, nil, false
 	order := feed.Order{
 		Dataset: w.Dataset, Paths: source.Paths, MetadataOnly: source.MetadataOnly, Now: w.Now(),
 		Rescan: w.whyRescan(objects, previous), Unfit: whyUnfit(w.terms),
 	}
 	if w.Feeds != nil {
-		order.Settings = fmt.Sprintf("%#v %v", source, dirfd.Identities(w.Own(w.Store)))
+		order.Settings = fmt.Sprintf("%s %v", source.Selection(), dirfd.Identities(w.Own(w.Store)))
 	}
 	if previous != nil {
 		order.Parent = FeedName(previous.Record)
@@ -49,7 +48,7 @@ func (a *attempt) whyRescan(objects *store.Writer, previous *snapshot.Snapshot) 
 	case previous.Unreadable > 0:
 		return errors.New("the snapshot before has entries that could not be read")
 	case !objects.IsWhole(previous.Record):
-		return errors.New("the snapshot before is not known to be whole: damage was found, packs were deleted, or another host wrote it")
+		return errors.New("the snapshot before is not known to be whole: damage was found, a pack is missing, a later snapshot was forgotten, or another host wrote it")
 	}
 	return nil
 }

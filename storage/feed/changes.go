@@ -2,11 +2,7 @@ package feed
 
 import (
 	"errors"
-	"fmt"
 	"strings"
-
-	"github.com/holdfast/holdfast/storage/dirfd"
-	"github.com/holdfast/holdfast/storage/volume"
 )
 
 // Changes are what may have changed in a directory, besides its own attributes. Nil means that anything may have.
@@ -109,11 +105,5 @@ func (r *root) distrust(open *writers) {
 			r.suspect(file.Inode)
 		}
 	}
-	for _, upper := range open.uppers {
-		if _, inside := volume.Below(upper.path, r.path); inside || upper.Identity == (dirfd.Identity{Device: r.device, Inode: r.standing.top.number}) {
-			r.lose(fmt.Errorf("an overlay file system writes to %s", upper.path))
-		} else if dir := r.directories[upper.Inode]; dir != nil && upper.Device == r.device {
-			r.mark(dir.parent, dir.name)
-		}
-	}
+	r.distrustOverlays(open.uppers)
 }

@@ -15,6 +15,8 @@ type feed struct {
 	scanned time.Time
 	expiry  *time.Timer
 	inRound bool
+	// uppers are those of the silent overlays from before the full scan, until that has found where they are.
+	uppers []upper
 }
 
 // trustFor is how long a feed goes without a full scan, which makes up for whatever no event tells of.
@@ -150,6 +152,9 @@ func (h *Hub) start(order Order, sites []site) (*feed, error) {
 		r.begin()
 		f.roots = append(f.roots, r)
 		err = h.join(sites[i], r, func(g *group) { r.group = g })
+	}
+	if err == nil {
+		f.uppers, err = h.findSilentOverlays()
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -264,3 +264,21 @@ func TestAWatcherHearsTheHubAndFallsBackOnInotify(t *testing.T) {
 func TestCheckSaysWhyThereIsNoFeed(t *testing.T) {
 	testbed.WantIn(t, fmt.Sprint(feed.Check(testbed.Mount(t, testbed.Tmpfs, 1<<20).Dir)), "is on tmpfs")
 }
+
+func TestTurningALinkChangesWhatAPlugInLeavesOutOrNeeds(t *testing.T) {
+	f := newFixture(t, testbed.Ext4, map[string]string{"v1/cache/x": "", "v1/db/x.tmp": "", "v2/cache/x": "", "v2/db/x.tmp": ""})
+	f.source.Excludes = []string{"*.tmp"}
+	turn := func(link, to string) {
+		_ = os.Remove(f.path(link))
+		must(t, os.Symlink(to, f.path(link)))
+	}
+	turn("current", "v1")
+	turn("live", "v1")
+	f.source.Omit, f.source.Required = []scan.Omission{{Path: f.path("current/cache")}}, []string{f.path("live/db")}
+	f.wantFull("first backup")
+	for _, link := range []string{"current", "live"} {
+		turn(link, "v2")
+		f.wantFull("excludes or settings have changed")
+		f.wantFromFeed()
+	}
+}

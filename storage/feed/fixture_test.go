@@ -55,6 +55,7 @@ func newFixture(t *testing.T, kind testbed.Kind, files map[string]string) *fixtu
 		home: testbed.Mount(t, testbed.Tmpfs, 512<<20).Dir, hub: feed.NewHub(), driver: view.Direct, now: time.Now(),
 	}
 	t.Cleanup(f.hub.Close)
+	f.hub.AssumeSilentOverlays(false)
 	must(t, os.MkdirAll(f.dir, 0o755))
 	must(t, os.Mkdir(f.outside, 0o755))
 	trees.Write(t, f.dir, files)
@@ -80,7 +81,7 @@ func (f *fixture) age() {
 }
 
 func (f *fixture) begin() *feed.Round {
-	order := feed.Order{Dataset: "data", Paths: f.source.Paths, Settings: fmt.Sprint(f.source), Now: f.now}
+	order := feed.Order{Dataset: "data", Paths: f.source.Paths, Settings: f.source.Selection(), Now: f.now}
 	if f.latest != nil {
 		order.Parent = f.latest.Name()
 	}

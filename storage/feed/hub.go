@@ -18,7 +18,8 @@ type Hub struct {
 	// joining is held while a group is looked for and, if there is none, opened.
 	joining sync.Mutex
 	// listing has a place for each search for open files that is under way.
-	listing chan struct{}
+	listing        chan struct{}
+	silentOverlays bool
 
 	mu     sync.Mutex
 	closed bool
@@ -40,7 +41,9 @@ var errClosed = errors.New("the daemon is stopping")
 
 // NewHub returns a hub that follows nothing yet.
 func NewHub() *Hub {
-	return &Hub{listing: make(chan struct{}, listingsAtOnce), groups: map[uint64]*group{}, feeds: map[string]*feed{}}
+	return &Hub{
+		listing: make(chan struct{}, listingsAtOnce), silentOverlays: overlaysAreSilent(), groups: map[uint64]*group{}, feeds: map[string]*feed{},
+	}
 }
 
 // Close ends all feeds and hints.

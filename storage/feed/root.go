@@ -82,6 +82,10 @@ func (r *root) lose(why error) {
 }
 
 func (r *root) hear(e *event) {
+	if r.hub.silentOverlays && e.mayMountOverlay() {
+		r.lose(errOverlayMounted)
+		return
+	}
 	var dir *Directory
 	if e.dir.number != 0 && e.dir.subvolume == r.standing.top.subvolume {
 		if dir = r.directories[e.dir.number]; !dir.isPresent() {

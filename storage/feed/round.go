@@ -73,9 +73,10 @@ func (r *Round) Commit(snapshot string) {
 	r.hub.mu.Lock()
 	defer r.hub.mu.Unlock()
 	for _, followed := range r.feed.roots {
+		followed.distrustOverlays(r.feed.uppers)
 		followed.end()
 	}
-	r.feed.snapshot, r.feed.inRound = snapshot, false
+	r.feed.snapshot, r.feed.inRound, r.feed.uppers = snapshot, false, nil
 	r.feed = nil
 }
 

@@ -50,8 +50,8 @@ type standing struct {
 }
 
 func survey(paths []string) ([]site, error) {
-	if err := checkKernel(); err != nil {
-		return nil, err
+	if isKernelBefore(6, 1) { // io_uring and splice may write without an event there
+		return nil, errors.New("the change feed needs Linux 6.1 or later")
 	}
 	mounts, err := mountinfo.GetMounts(nil)
 	sites := make([]site, len(paths))
@@ -61,18 +61,17 @@ func survey(paths []string) ([]site, error) {
 	return sites, err
 }
 
-// checkKernel refuses the kernels in which io_uring and splice may write without an event.
-var checkKernel = sync.OnceValue(func() error {
-	var (
-		system       unix.Utsname
-		major, minor int
-	)
+var kernelVersion = sync.OnceValues(func() (major, minor int) {
+	var system unix.Utsname
 	_ = unix.Uname(&system) // on failure the version is 0.0
-	if _, _ = fmt.Sscanf(unix.ByteSliceToString(system.Release[:]), "%d.%d", &major, &minor); major < 6 || major == 6 && minor < 1 {
-		return errors.New("the change feed needs Linux 6.1 or later")
-	}
-	return nil
+	_, _ = fmt.Sscanf(unix.ByteSliceToString(system.Release[:]), "%d.%d", &major, &minor)
+	return major, minor
 })
+
+func isKernelBefore(major, minor int) bool {
+	ownMajor, ownMinor := kernelVersion()
+	return ownMajor < major || ownMajor == major && ownMinor < minor
+}
 
 func locate(path string, mounts []*mountinfo.Info) (at site, err error) {
 	if at.path, err = filepath.EvalSymlinks(path); err != nil {

@@ -10,11 +10,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
 	"github.com/holdfast/holdfast/storage/dirfd"
-	"github.com/holdfast/holdfast/storage/volume"
 )
 
 // writers are what can change files without an event. A write through a mapping or by AIO has none, but it needs a file
@@ -23,17 +21,11 @@ import (
 type writers struct {
 	// files are open for writing, or mapped in any way: a private mapping puts off the last close too. Their Device is 0
 	// where it is not known.
-	files map[dirfd.Identity]struct{}
-	// uppers are the directories that overlay file systems write to.
+	files  map[dirfd.Identity]struct{}
 	uppers []upper
 
 	visited, namespaces map[string]bool
 	buffer              bytes.Buffer
-}
-
-type upper struct {
-	dirfd.Identity
-	path string
 }
 
 // initialProcessNamespace has the same number on every Linux.
@@ -46,9 +38,11 @@ func findWriters() (*writers, error) {
 	if namespace, _ := os.Readlink("/proc/self/ns/pid"); namespace != initialProcessNamespace || !seesAllProcesses() {
 		return nil, errors.New("the change feed must see the open files of every process, which it cannot in a container or without CAP_SYS_PTRACE")
 	}
-	// The machine's init is not looked at: some systems shield it even from root, and it is no application. Were it to write
-	// through a mapping, that would be found when it closes the file, or by the daily scan.
-	w := &writers{files: map[dirfd.Identity]struct{}{}, visited: map[string]bool{"1": true}, namespaces: map[string]bool{}}
+	w := &writers{files: map[dirfd.Identity]struct{}{}, visited: map[string]bool{}, namespaces: map[string]bool{}}
+	// Some systems shield their init even from root. It is no application, so it alone is then passed over.
+	if err := w.read("/proc/1/maps"); errors.Is(err, fs.ErrPermission) {
+		w.visited["1"] = true
+	}
 	for listings, known := 0, -1; listings < listingsMax && known < len(w.visited); listings++ {
 		known = len(w.visited)
 		if err := eachName("/proc", w.addProcess); err != nil {
@@ -175,33 +169,6 @@ func mappedFile(line []byte) (file dirfd.Identity, isFile bool) {
 	file.Device = unix.Mkdev(uint32(major), uint32(minor))
 	return file, true
 }
-
-func (w *writers) addOverlays(task string) error {
-	namespace, err := os.Readlink(task + "/ns/mnt")
-	if err != nil || w.namespaces[namespace] {
-		return err
-	}
-	if err := w.read(task + "/mountinfo"); errors.Is(err, unix.EINVAL) {
-		return nil // it is ending
-	} else if err != nil {
-		return err
-	}
-	w.namespaces[namespace] = true
-	overlays, err := mountinfo.GetMountsFromReader(&w.buffer, mountinfo.FSTypeFilter("overlay"))
-	for _, overlay := range overlays {
-		for option := range strings.SplitSeq(overlay.VFSOptions, ",") {
-			if path, found := strings.CutPrefix(option, "upperdir="); found && filepath.IsAbs(path) {
-				path = volume.Resolve(unescapeOption.Replace(path))
-				for _, identity := range dirfd.Identities([]string{path}) {
-					w.uppers = append(w.uppers, upper{identity, path})
-				}
-			}
-		}
-	}
-	return err
-}
-
-var unescapeOption = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\054`, ",", `\075`, "=", `\134`, `\`)
 
 // addKernel adds the files of loop devices. The NFS and SMB servers need nothing, since their writes have events.
 func (w *writers) addKernel() error {

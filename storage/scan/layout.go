@@ -145,6 +145,19 @@ func (all roots) require(paths []string) {
 	}
 }
 
+// Selection is equal for two scans if they put the same of the same files in a snapshot. It has the places that the
+// omissions and required paths lead to now, since a link on the way may have been turned elsewhere.
+func (s Source) Selection() string {
+	s.ReadLimit, s.Live, s.Exact = 0, nil, false
+	all, selection := rootsOf(s.Paths), fmt.Sprintf("%#v", s)
+	for _, omission := range s.Omit {
+		if r, relative := all.find(omission.Path, omission.Names != ""); r != nil {
+			selection += fmt.Sprintf(" %q %q", joinPaths(r.name, relative), omission.Names)
+		}
+	}
+	return selection + fmt.Sprintf(" %q", all.inTree(s.Required))
+}
+
 // inTree returns where the tree has those of some paths that lie in the dataset.
 func (all roots) inTree(paths []string) (found []string) {
 	for _, path := range paths {
