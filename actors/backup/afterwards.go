@@ -80,7 +80,11 @@ func (a *attempt) checkpoint(ctx context.Context) error {
 
 func (a *attempt) retain(ctx context.Context) error {
 	err := a.around(ctx, config.StageRetain, func() {
-		a.Result.Forgotten = a.ApplyKeep(ctx, a.run, a.Store, a.Keeping)
+		if a.PutsOffPrune {
+			a.Result.Forgotten = a.ForgetUnkept(a.run, a.Store, a.Keeping)
+		} else {
+			a.Result.Forgotten = a.ApplyKeep(ctx, a.run, a.Store, a.Keeping)
+		}
 		if err := a.trimViews(ctx); err != nil {
 			a.run.Message(slog.LevelWarn, "old views were not removed: "+err.Error())
 		}

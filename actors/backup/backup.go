@@ -43,8 +43,10 @@ type Job struct {
 	Reread, AcceptVolume bool
 	// Rescan asks for a full scan. OnlyIfChanged adds no snapshot if the latest has the files as they are.
 	Rescan, OnlyIfChanged bool
-	Guard                 config.Guard
-	Keeping               workspace.Keeping
+	// PutsOffPrune leaves the space of the snapshots that it forgets for a later backup to give back.
+	PutsOffPrune bool
+	Guard        config.Guard
+	Keeping      workspace.Keeping
 	// HasPlugins keeps a host that lacks the dataset's settings from going on without them.
 	HasPlugins bool
 	// AtRest says that the dataset's services have been stopped, so that a plug-in which fails has nothing to hold.

@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 
 	"github.com/holdfast/holdfast/actors/entity"
@@ -66,6 +65,15 @@ func (c *Custody) Retain(in *store.Store, at Location, keeping Keeping) (plan []
 // ApplyKeep is Retain at the end of a job whose own work is done, so a failure is only a warning: the next job tries
 // again. It returns how many snapshots it has forgotten, and has their space given back.
 func (w *Workspace) ApplyKeep(ctx context.Context, run *job.Run, at Location, keeping Keeping) (forgotten int) {
+	// An earlier attempt may have forgotten some, and got no further.
+	if forgotten = w.ForgetUnkept(run, at, keeping); forgotten > 0 || run.Resumed && !keeping.Policy.KeepsAll() {
+		warnUnpruned(run, w.Reclaim(context.WithoutCancel(ctx), at))
+	}
+	return forgotten
+}
+
+// ForgetUnkept is ApplyKeep, but leaves the space for a later prune.
+func (w *Workspace) ForgetUnkept(run *job.Run, at Location, keeping Keeping) (forgotten int) {
 	if keeping.Policy.KeepsAll() {
 		return 0
 	}
@@ -73,12 +81,12 @@ func (w *Workspace) ApplyKeep(ctx context.Context, run *job.Run, at Location, ke
 	if err == nil {
 		_, forgotten, err = w.Custody.Retain(opened, at, keeping)
 	}
-	// An earlier attempt may have forgotten some, and got no further.
-	if forgotten > 0 || run.Resumed {
-		err = errors.Join(err, w.Reclaim(context.WithoutCancel(ctx), at))
-	}
+	warnUnpruned(run, err)
+	return forgotten
+}
+
+func warnUnpruned(run *job.Run, err error) {
 	if err != nil {
 		run.Message(slog.LevelWarn, "old snapshots were not pruned: "+err.Error())
 	}
-	return forgotten
 }

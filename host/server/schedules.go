@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/holdfast/holdfast/actors/backup"
+	"github.com/holdfast/holdfast/actors/prune"
 	"github.com/holdfast/holdfast/actors/queue"
 	"github.com/holdfast/holdfast/actors/schedule"
 	"github.com/holdfast/holdfast/actors/verify"
@@ -72,7 +73,13 @@ func (s *Server) Start(ctx context.Context, subject projections.Subject, id stri
 		return err
 	}
 	data := backupOf(view, d)
-	data.OnlyIfChanged = d.Effective.Schedule.IsOnChange()
+	if data.OnlyIfChanged = d.Effective.Schedule.IsOnChange(); data.OnlyIfChanged {
+		overview, err := s.Overview()
+		if err != nil {
+			return err
+		}
+		data.PutsOffPrune = prune.IsTooSoon(overview, s.Workspace.Now())
+	}
 	return s.submitBackup(ctx, id, data)
 }
 
