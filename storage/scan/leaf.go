@@ -29,7 +29,8 @@ var spareEntries = sync.Pool{New: func() any { return new([]tree.Entry) }}
 
 func (s *scanner) leaf(w *worker, d *directory, l *leaf) (err error) {
 	spare, _ := spareEntries.Get().(*[]tree.Entry)
-	entries := append((*spare)[:0], make([]tree.Entry, len(l.names))...)
+	entries := slices.Grow((*spare)[:0], len(l.names))[:len(l.names)]
+	clear(entries)
 	defer func() { *spare = entries; spareEntries.Put(spare) }()
 	previous := predecessors{cursor: tree.NewCursor(s.objects, d.previous, l.from), keep: s.wasMounted}
 	group := w.Group(d.Deep())

@@ -64,12 +64,13 @@ func (r *Reader) read(l location, buffer []byte) ([]byte, error) {
 		r.load(slot, key)
 	}
 	shared, inside := l.object.of(slot.objects)
-	object, frameErr := append(buffer[:0], shared...), slot.err
+	buffer = append(buffer[:0], shared...)
+	frameErr := slot.err
 	slot.mu.Unlock()
 
 	switch {
-	case inside && sha256.Sum256(object) == l.id:
-		return object, nil
+	case inside && sha256.Sum256(buffer) == l.id:
+		return buffer, nil
 	case frameErr != nil:
 		return nil, frameErr
 	default:
