@@ -76,8 +76,11 @@ func (t *Target) openHome(adopt bool) (_ *home, err error) {
 
 func (t *Target) openPrivate(h *home, adopt bool) (err error) {
 	marker := fmt.Sprintf(markerFormat, t.options.Dataset)
-	found, readErr := os.ReadFile(within(h.top, PrivateName+"/"+markerName))
-	isMarked := readErr == nil && string(found) == marker
+	found, err := os.ReadFile(within(h.top, PrivateName+"/"+markerName))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.ENOTDIR) {
+		return fmt.Errorf("its marker cannot be read: %w", err) // which is no reason to call it a stranger's
+	}
+	isMarked := string(found) == marker
 	if !isMarked && !adopt {
 		if err := requireEmpty(h.top); err != nil {
 			return err
