@@ -33,6 +33,7 @@ type Disk struct {
 	image   string
 	mounted bool
 	device  uint64
+	isDead  bool
 }
 
 // Mount makes an empty file system of a size in bytes, and mounts it where any user can reach it.
@@ -137,7 +138,17 @@ func (d *Disk) Detach() {
 // MountAgain mounts a disk that was unmounted.
 func (d *Disk) MountAgain() {
 	d.t.Helper()
+	// A mount namespace that any process has made meanwhile keeps the dead file system, and mounting would give that back.
+	WaitFor(d.t, "the dead file system of "+d.Dir+" to go", func() bool { return !d.isDead || !d.isAttached() })
+	d.isDead = false
 	must(d.t, d.mount())
+}
+
+func (d *Disk) isAttached() bool {
+	d.t.Helper()
+	devices, err := exec.Command("losetup", "--associated", d.image).Output()
+	must(d.t, err)
+	return len(devices) > 0
 }
 
 // ReadOnly remounts the disk read-only.
@@ -165,6 +176,7 @@ func (d *Disk) Shutdown() {
 	must(d.t, err)
 	defer root.Close()
 	must(d.t, unix.IoctlSetPointerInt(int(root.Fd()), shutdownRequest, shutdownNoLogFlush))
+	d.isDead = true
 }
 
 // PowerCut leaves an ext4 or XFS disk as a reboot after a power cut would find it. Nothing may be using it.
