@@ -36,7 +36,7 @@ func (a *app) printDatasets(datasets []api.Dataset) error {
 		}
 		return []string{
 			d.Dataset, d.Origin, cmp.Or(d.Profile, "-"), strconv.Itoa(d.Snapshots), humanize.IBytes(d.Bytes),
-			localTime(d.LastSuccess), nextRun(d.NextRun, d.Paused), strings.Join(paths, " "),
+			localTime(d.LastSuccess), nextRun(config.Schedule(d.Schedule), d.NextRun, d.Paused), strings.Join(paths, " "),
 		}
 	})
 }

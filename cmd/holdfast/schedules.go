@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast/holdfast/host"
+	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/client"
 )
@@ -83,13 +84,17 @@ func (a *app) schedulesSet() *cobra.Command {
 
 func (a *app) printSchedules(schedules []api.Schedule) error {
 	return emitTable(a, schedules, []string{"KIND", "DATASET", "SCHEDULE", "ZONE", "NEXT RUN"}, func(s api.Schedule) []string {
-		return []string{s.Kind, cmp.Or(s.Dataset, "-"), string(s.Schedule), cmp.Or(string(s.TimeZone), "-"), nextRun(s.NextRun, s.Paused)}
+		return []string{s.Kind, cmp.Or(s.Dataset, "-"), string(s.Schedule), cmp.Or(string(s.TimeZone), "-"), nextRun(s.Schedule, s.NextRun, s.Paused)}
 	})
 }
 
-func nextRun(at time.Time, paused bool) string {
-	if paused {
+func nextRun(schedule config.Schedule, at time.Time, paused bool) string {
+	switch {
+	case paused:
 		return "paused"
+	case at.IsZero() && schedule.IsOnChange():
+		return "at a change"
+	default:
+		return localTime(at)
 	}
-	return localTime(at)
 }
