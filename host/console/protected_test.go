@@ -17,7 +17,7 @@ func TestTheOverviewSaysProtectedOnlyOfWhatIs(t *testing.T) {
 	trees.Write(t, root, map[string]string{"real/plan": rand.Text(), "more/notes": "1"})
 	testbed.Check(t, os.Symlink("real", filepath.Join(root, "link")))
 	settings := func(dataset string) string {
-		return strings.ReplaceAll("store: ROOT/store\ndatasets: [{name: projects, "+dataset+"}]", "ROOT", root)
+		return strings.ReplaceAll("store: ROOT/store\nvaults: [{name: usb, path: ROOT/usb, removable: true}]\ndatasets: [{name: projects, "+dataset+"}]", "ROOT", root)
 	}
 	const sound = `paths: [ROOT/link/], schedule: "@every 24h"`
 	daemon := testbed.Holdfast{}.Serve(t, settings(sound))
@@ -33,6 +33,10 @@ func TestTheOverviewSaysProtectedOnlyOfWhatIs(t *testing.T) {
 		tab.See(texts...)
 	}
 	see("Everything is protected")
+	tab.Go("/console/snapshots/projects@1")
+	tab.Click("Restore")
+	tab.See("This host lets the console use no directory yet.")
+	tab.Click("Cancel")
 
 	packs, err := filepath.Glob(filepath.Join(root, "store/packs/*"))
 	testbed.Check(t, err)
@@ -58,9 +62,16 @@ func TestTheOverviewSaysProtectedOnlyOfWhatIs(t *testing.T) {
 	see("A directory is in no backup yet: projects.", "without "+filepath.Join(root, "more"))
 	change(sound + ", replicate: true")
 	see("Replica not in step: projects.")
+	change(sound + ", vaults: [usb]")
+	see("Never sent to its vault: projects.")
+	change(sound + ", exclude: [plan]")
+	daemon.Must(t, "backup", "projects")
+	see("Backed up with no files: projects.")
 	change(sound + ", content: none")
 	daemon.Must(t, "backup", "projects")
 	see("Names only, without contents: projects.")
-	tab.SeeNo("Protected")
+	if figures := tab.Text(".figures"); strings.Contains(figures, "Protected") {
+		t.Errorf("the figures are %q", figures)
+	}
 	tab.Look("overview-short")
 }

@@ -9,7 +9,6 @@ import (
 )
 
 func TestMain(m *testing.M) {
-
 	testbed.Main(m, browser.Stop)
 }
 

@@ -45,5 +45,7 @@ export function dialog({ title, text, content, action, submit, danger, wide }) {
       h('footer', button(action ? 'Cancel' : 'Close', { onclick: () => element.close() }), accept)));
   document.body.append(element);
   element.showModal();
+  // A body that scrolls takes the focus that its first field should have.
+  element.querySelector('.dialog-body:focus :is(input, select, textarea)')?.focus();
   return promise;
 }

@@ -13,6 +13,6 @@ const keysRead = 20;
 export async function allowedPaths(host) {
   const settings = can('view') && await api.get('/v1/config/settings', { query: { host, limit: keysRead } });
   const paths = settings ? settings.items.find(({ key }) => key === 'agent.allowed_paths')?.value ?? [] : undefined;
-  if (paths?.length !== 0) return h('span.hint.message', `The console may use only directories in ${paths?.map(printable).join(', ') ?? 'the host’s agent.allowed_paths'}.`);
-  return notice('warn', 'This host lets the console use no directory yet. Add “agent: {allowed_paths: [/srv/restored]}” to its configuration file, with your own paths, and press “Reload the file” in Settings.');
+  if (paths?.length !== 0) return h('span.muted.small.message', `The console may use only directories in ${paths?.map(printable).join(', ') ?? 'the host’s agent.allowed_paths'}.`);
+  return notice('warn', 'This host lets the console use no directory yet. Add “agent: {allowed_paths: [/srv/restores]}” to its configuration file, with your own paths, and press “Reload the file” in Settings.');
 }

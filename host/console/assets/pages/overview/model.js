@@ -33,7 +33,9 @@ const shortfalls = [
   ['Backup is late', (dataset) => dataset.late],
   ['Paused', (dataset) => dataset.paused || dataset.replica?.state === 'paused'],
   ['No schedule', (dataset) => !isStandingBy(dataset) && !dataset.schedule],
+  ['Backed up with no files', (dataset) => !isStandingBy(dataset) && dataset.files === 0],
   ['Replica not in step', replicaLags],
+  ['Never sent to its vault', (dataset) => !isStandingBy(dataset) && dataset.deliveries.some((delivery) => !delivery.snapshot)],
 ];
 
 export const shortfallOf = (dataset) => shortfalls.find(([, holds]) => holds(dataset))?.[0];

@@ -33,13 +33,14 @@ function verdict({ datasets, attention, unknown, system }) {
   if (datasets.every(isStandingBy)) {
     return { tone: 'good', icon: 'shield', title: 'Standing by', text: `This host keeps ${count(datasets.length, 'replica')}${system?.partner ? ` for ${system.partner}` : ''}.` };
   }
-  const oldest = Math.min(...datasets.filter((dataset) => !isStandingBy(dataset)).map((dataset) => Date.parse(lastSuccessOf(dataset))));
-  const age = relative(oldest);
+  const time = (dataset) => Date.parse(lastSuccessOf(dataset));
+  const stalest = datasets.filter((dataset) => !isStandingBy(dataset)).reduce((a, b) => (time(b) < time(a) ? b : a));
+  const age = relative(time(stalest));
   return {
     tone: 'good',
     icon: 'shield',
     title: can('view') ? 'Everything is protected' : 'Your datasets are protected',
-    text: age === 'just now' ? 'Each dataset was backed up just now.' : `Each dataset was backed up ${age} or since.`,
+    text: age === 'just now' ? 'Each dataset was backed up just now.' : `The least recently backed up is ${stalest.dataset}, ${age}.`,
   };
 }
 

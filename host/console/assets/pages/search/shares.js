@@ -65,6 +65,6 @@ function bars(rows, whole) {
   const others = rest('bytes') > 0 && { label: rows.length ? 'Others' : 'Many small files', bytes: rest('bytes'), files: rest('files'), colour: 'var(--line-strong)' };
   return h('ul.shares', [...rows, others].filter(Boolean).map((row) => h('li',
     h(row.href ? 'a.share' : '.share.muted', { href: row.href, title: count(row.files, 'file') },
-      h('span.truncate', row.label), h('span.share-size', bytes(row.bytes)), h('span.share-percent', percent(row.bytes, whole.bytes)),
+      h('span.truncate', { title: typeof row.label === 'string' && row.label }, row.label), h('span.share-size', bytes(row.bytes)), h('span.share-percent', percent(row.bytes, whole.bytes)),
       h('span.share-bar', h('span', { style: { width: `${(100 * row.bytes) / whole.bytes}%`, background: row.colour ?? 'var(--series-1)' } }))))));
 }

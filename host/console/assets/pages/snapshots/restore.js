@@ -10,6 +10,7 @@ import * as api from '../../lib/api.js';
 import { fill, h, patch } from '../../lib/dom.js';
 import { count, number, sentence } from '../../lib/format.js';
 import { href, navigate } from '../../lib/router.js';
+import { allowedPaths } from '../allowed.js';
 import { Path } from '../files/path.js';
 
 /** restoreButton restores paths of the open snapshot, or of the one named by from. */
@@ -19,7 +20,7 @@ export const restoreButton = (view, paths, { label = 'Restore', from = view.snap
 async function restore({ page, place, snapshot }, from, paths, isFile) {
   // With several directories, each lands under its last element, so there is no one place that they came from.
   const origin = snapshot.paths.length === 1 && Path.ofValue(snapshot.paths[0]);
-  const target = input({ name: 'to', class: 'mono', required: true, pattern: '/.*', placeholder: '/srv/recovered', title: 'An absolute path', oninput: describe });
+  const target = input({ name: 'to', class: 'mono', required: true, pattern: '/.*', placeholder: '/srv/restores', title: 'An absolute path', oninput: describe });
   const overwrite = checkbox('Overwrite files that are there', { name: 'overwrite' }, 'Without this, the directory must be new or empty.');
   const elsewhere = h('.stack.nested', field(`Directory on ${place.host ?? 'the host'}`, target), overwrite);
   const outcome = h('p.muted.small');
@@ -37,6 +38,7 @@ async function restore({ page, place, snapshot }, from, paths, isFile) {
   const started = await dialog({
     title: `Restore from ${from}`, action: 'Preview', text: ['This restores ', h('strong', what), '. You see what would change before anything is written.'],
     content: [
+      await allowedPaths(place.host),
       origin ? group('Where to', choice('elsewhere', 'To another directory'), elsewhere, choice('origin', 'Back where it was', ['Replaces the present versions in ', origin.element()])) : elsewhere,
       !isFile && checkbox('Delete what the snapshot does not have', { name: 'delete' }, 'Only within the directories that are restored.'),
       outcome,
