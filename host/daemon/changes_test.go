@@ -37,6 +37,14 @@ func TestABackupSaysWhetherItScannedInFullAndWhy(t *testing.T) {
 	s.want(0, "backup data", "excludes or settings have changed", "1 added")
 	s.want(0, "forget data@8")
 	s.want(0, "backup data", "scanned in full")
+	trees.Write(t, s.source, map[string]string{"other": ""})
+	s.want(0, "backup data", fromFeed)
+	s.want(0, "forget data@1 data@2 data@3 data@4 data@5 data@6 data@7 data@9")
+	s.want(0, "prune", "freed ")
+	if generations, _ := filepath.Glob(filepath.Join(s.store, "generation*", "*")); len(generations) == 0 {
+		t.Error("the prune deleted no pack")
+	}
+	s.want(0, "backup data", fromFeed)
 
 	packs, err := filepath.Glob(filepath.Join(s.store, "packs", "*"))
 	must(t, err)

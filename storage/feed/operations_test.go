@@ -52,6 +52,7 @@ var operations = []struct {
 	{"remove", func(m *meddler) error { return os.Remove(m.file()) }},
 	{"rename", func(m *meddler) error { return os.Rename(m.file(), m.newName()) }},
 	{"rename over", func(m *meddler) error { return os.Rename(m.file(), m.file()) }},
+	{"exchange files", func(m *meddler) error { return exchange(m.file(), m.file()) }},
 	{"link", func(m *meddler) error { return os.Link(m.file(), m.newName()) }},
 	{"write through a passing link", func(m *meddler) error {
 		name := filepath.Join(m.tops[1], "passing")

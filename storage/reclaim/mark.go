@@ -55,5 +55,6 @@ func (m *marker) markSnapshot(dataset string, number uint64) error {
 		return err
 	}
 	m.marked[loaded.Name()] = true
+	m.collector.NoteMarked(loaded.Record)
 	return nil
 }

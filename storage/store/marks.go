@@ -18,6 +18,8 @@ type Collector struct {
 	packs map[PackID]*PackUse
 	// missing says that a live object is in no pack that can be read, and so may be in one that cannot.
 	missing bool
+	// newest has the latest snapshot of each dataset that has been marked.
+	newest map[string]*Record
 }
 
 type segmentMarks struct{ live, walked bitset }
@@ -55,7 +57,7 @@ func (s *Store) NewCollector(ctx context.Context) (_ *Collector, err error) {
 		return nil, err
 	}
 	reader.index.settled = true
-	c := &Collector{Writer: newWriter(reader, 1), marks: map[*segment]*segmentMarks{}, packs: map[PackID]*PackUse{}}
+	c := &Collector{Writer: newWriter(reader, 1), marks: map[*segment]*segmentMarks{}, packs: map[PackID]*PackUse{}, newest: map[string]*Record{}}
 	if err := c.survey(); err != nil {
 		c.Close()
 		return nil, fmt.Errorf("store %s: %w", s, err)

@@ -94,6 +94,7 @@ func (c *Collector) Delete(ctx, patience context.Context, packs []PackID, markNe
 		return nil, err
 	}
 	c.generation++
+	whole := c.wholeAndMarked()
 	for _, id := range packs {
 		use := c.packs[id]
 		if use.LiveBytes != use.evacuatedAt || c.missing && c.damage.covers(location{pack: id}) {
@@ -110,6 +111,7 @@ func (c *Collector) Delete(ctx, patience context.Context, packs []PackID, markNe
 		return deleted, err
 	}
 	c.damage.forget(func(pack PackID) bool { return !c.index.present[pack] })
+	c.vouchAgain(whole)
 	return deleted, c.relock(ctx, false)
 }
 

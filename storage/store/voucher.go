@@ -45,3 +45,32 @@ func (r *Reader) IsWhole(record *Record) bool {
 	defer r.index.mu.RUnlock()
 	return slices.Equal(v.Damage, r.damage.names()) && containsAll(r.index.present, v.Packs)
 }
+
+// NoteMarked says that every object of a snapshot has been marked.
+func (c *Collector) NoteMarked(record *Record) {
+	if newest := c.newest[record.Dataset]; newest == nil || newest.Number < record.Number {
+		c.newest[record.Dataset] = record
+	}
+}
+
+// wholeAndMarked returns the snapshots that are whole and stay so, whatever this collector deletes. With a voucher that
+// lapsed, each prune would make the next backup look up every file. It needs the exclusive lock.
+func (c *Collector) wholeAndMarked() (records []*Record) {
+	if c.missing || len(c.damage.names()) > 0 {
+		return nil
+	}
+	for _, dataset := range slices.Sorted(maps.Keys(c.newest)) {
+		if c.IsWhole(c.newest[dataset]) {
+			records = append(records, c.newest[dataset])
+		}
+	}
+	return records
+}
+
+// vouchAgain gives such snapshots a voucher for the packs that are left.
+func (c *Collector) vouchAgain(records []*Record) {
+	left := slices.Collect(maps.Keys(c.index.present))
+	for _, record := range records {
+		WriteNote(c.store.voucherPath(record.Dataset), voucher{Tree: record.Tree, Packs: left})
+	}
+}
