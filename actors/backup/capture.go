@@ -90,6 +90,18 @@ var errNotCrashConsistent = errors.New(`no view has all of the dataset at one in
 
 // take makes a snapshot that is at least so consistent.
 func (a *attempt) take(ctx context.Context, opened *store.Store, with []config.Plugin, least config.Consistency) (*store.Record, error) {
+	record, err := a.takeOnce(ctx, opened, with, least)
+	if !errors.Is(err, errBuiltOnDamage) {
+		return record, err
+	}
+	a.run.Message(slog.LevelWarn, "beginning again with a full scan: "+err.Error())
+	return a.takeOnce(ctx, opened, with, least)
+}
+
+// errBuiltOnDamage ends a scan that took listings over unread. Others may be lost with the one that it could not read.
+var errBuiltOnDamage = errors.New("part of the snapshot before cannot be read")
+
+func (a *attempt) takeOnce(ctx context.Context, opened *store.Store, with []config.Plugin, least config.Consistency) (*store.Record, error) {
 	began := a.Now()
 	previous, err := snapshot.NewestIntact(opened, a.Dataset)
 	if err != nil {
@@ -130,7 +142,9 @@ func (a *attempt) take(ctx context.Context, opened *store.Store, with []config.P
 	}
 	record.Dataset, record.Job, record.HostID, record.HostName, record.Time = a.Dataset, a.run.JobID, a.HostID, a.HostName, began
 	record.AtRest = a.AtRest
-	a.reportScan(options.Feed)
+	if a.reportScan(options.Feed); a.Result.FromFeed && !writer.IsWhole(previous.Record) {
+		return nil, errBuiltOnDamage
+	}
 	if a.Result.Unchanged, err = a.isNeedless(writer, previous, record); err != nil {
 		return nil, err
 	} else if a.Result.Unchanged {

@@ -58,6 +58,32 @@ func TestABackupSaysWhetherItScannedInFullAndWhy(t *testing.T) {
 	s.want(0, "backup data", "since the daemon started")
 }
 
+func TestABackupFromTheFeedThatMeetsADamagedListingScansInFull(t *testing.T) {
+	s := newSite(t)
+	s.source = testbed.Mount(t, testbed.Ext4, 32<<20).Dir
+	if err := feed.Check(s.source); err != nil {
+		testbed.Unavailable(t, "%v", err)
+	}
+	// Empty files leave only packs of listings. Those are damaged once the top listing is in another.
+	trees.Write(t, s.source, map[string]string{"changed/file": "", "same/file": ""})
+	s.configure("never", "")
+	s.serve().want(0, "backup data")
+	s.want(0, "backup data") // which reads again whatever was too recent
+	packs, err := filepath.Glob(filepath.Join(s.store, "packs", "*"))
+	must(t, err)
+	trees.Write(t, s.source, map[string]string{"other": ""})
+	s.want(0, "backup data", "looked only at")
+	for _, pack := range packs {
+		data, err := os.ReadFile(pack)
+		must(t, err)
+		data[len(data)-20]++
+		must(t, os.WriteFile(pack, data, 0o600))
+	}
+	trees.Write(t, s.source, map[string]string{"changed/other": ""})
+	s.want(0, "backup data", "beginning again with a full scan", "scanned in full")
+	s.want(0, "verify data@latest")
+}
+
 // awaitSeenIdle returns once a new daemon has looked at all of the dataset, and found no change.
 func (s *site) awaitSeenIdle() {
 	s.t.Helper()
