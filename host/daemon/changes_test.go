@@ -76,7 +76,7 @@ func TestABackupFromTheFeedThatMeetsADamagedListingScansInFull(t *testing.T) {
 	for _, pack := range packs {
 		data, err := os.ReadFile(pack)
 		must(t, err)
-		data[len(data)-20]++
+		clear(data)
 		must(t, os.WriteFile(pack, data, 0o600))
 	}
 	trees.Write(t, s.source, map[string]string{"changed/other": ""})
