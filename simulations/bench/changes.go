@@ -43,7 +43,9 @@ func (b *bench) changesRow(ctx context.Context) ([]line, error) {
 		return nil, err
 	}
 	err = b.following(ctx, few, func(d *daemon) (err error) {
-		take := func() (sample, error) { return whileChanged(few, tenth, func() (sample, error) { return d.backUpChanges(ctx) }) }
+		take := func() (sample, error) {
+			return whileChanged(few, tenth, func() (sample, error) { return d.backUpChanges(ctx) })
+		}
 		amongFew, _, err = b.alternate(take, take)
 		return err
 	})
