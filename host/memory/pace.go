@@ -8,7 +8,7 @@ import (
 )
 
 // garbageBytesMin may gather between two collections, unless the live heap is smaller.
-const garbageBytesMin = 12 << 20
+const garbageBytesMin = 8 << 20
 
 // Pace has garbage collected sooner while the heap is mostly buffers, as it is in a backup. Go lets any heap double,
 // although a collection costs only what holds pointers. A GOGC in the environment is left to decide.
@@ -30,7 +30,7 @@ func paceAfterNextCollection() {
 
 // growthPercent leaves Go's own 100 to a heap that is small, or of which half has to be scanned.
 func growthPercent(liveBytes, scannedBytes uint64) int {
-	const percentMin, percentMax = 20, 100
+	const percentMin, percentMax = 15, 100
 	garbageBytes := max(garbageBytesMin, 2*scannedBytes)
 	return int(min(max(100*garbageBytes/max(liveBytes, 1), percentMin), percentMax))
 }
