@@ -93,6 +93,20 @@ func (f File) WriteAt(data []byte, offset int64) error {
 	return nil
 }
 
+// uncachedBytesMin leaves out short writes, which are better written back together.
+const uncachedBytesMin = 64 << 10
+
+// WriteUncachedAt is WriteAt for data that nobody is about to read. Where the kernel can, it forgets the pages once they
+// are on the disk, so that a long copy uses the same memory over and over and displaces nothing.
+func (f File) WriteUncachedAt(data []byte, offset int64) error {
+	if len(data) >= uncachedBytesMin {
+		if n, err := unix.Pwritev2(f.fd, [][]byte{data}, offset, unix.RWF_DONTCACHE); err == nil && n == len(data) {
+			return nil
+		}
+	}
+	return f.WriteAt(data, offset) // which also tells what is wrong
+}
+
 // Chmod sets the permission bits.
 func (f File) Chmod(mode uint32) error {
 	if f.pathOnly {

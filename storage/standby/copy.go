@@ -106,7 +106,7 @@ func (c *newCopy) write(page *wire.Page) (err error) {
 			err = c.op.hashes.Set(page.Number, page.Hash)
 		}
 	}
-	if err == nil && (old != wire.Hash{} || !c.writeUncached(page)) {
+	if err == nil {
 		err = writePage(c.file, page, old != wire.Hash{})
 	}
 	c.sum.Toggle(page.Number, old)
@@ -117,20 +117,6 @@ func (c *newCopy) write(page *wire.Page) (err error) {
 		_ = unix.SyncFileRange(c.file.Fd(), 0, 0, unix.SYNC_FILE_RANGE_WRITE) // only a head start
 	}
 	return err
-}
-
-// writeUncached has the kernel forget a page once it is on the disk, so that a long copy uses the same memory over and over
-// and displaces nothing. It passes over holes, and small files, which are better written out together. If it says no,
-// an ordinary write does the work, or tells what is wrong.
-func (c *newCopy) writeUncached(page *wire.Page) (written bool) {
-	if hasHole := page.Blocks&(page.Blocks+1) != 0; hasHole || c.op.entry.Size < wire.PageSize || c.alwaysCaches.Load() {
-		return false
-	}
-	size, err := unix.Pwritev2(c.file.Fd(), [][]byte{page.Data}, page.Offset(), unix.RWF_DONTCACHE)
-	if errors.Is(err, unix.ENOTSUP) {
-		c.alwaysCaches.Store(true)
-	}
-	return err == nil && size == len(page.Data)
 }
 
 func (c *newCopy) finish() error {
@@ -149,10 +135,13 @@ var zeros [wire.PageSize]byte
 
 // writePage writes a page's data and, if there may be something in their place, makes its holes.
 func writePage(file dirfd.File, page *wire.Page, overwriting bool) error {
-	data := page.Data
+	data, write := page.Data, file.WriteUncachedAt
+	if overwriting {
+		write = file.WriteAt
+	}
 	for start, end := range wire.Runs(page.Blocks) {
 		run := data[:min(end-start, len(data))]
-		if err := file.WriteAt(run, page.Offset()+int64(start)); err != nil {
+		if err := write(run, page.Offset()+int64(start)); err != nil {
 			return err
 		}
 		data = data[len(run):]

@@ -71,8 +71,6 @@ type Target struct {
 	// names numbers staged files, and scanned is one more than the index's losses at the last scan.
 	names, scanned atomic.Uint64
 	leases         leases
-	// alwaysCaches says that the kernel or the file system has refused an uncached write.
-	alwaysCaches atomic.Bool
 
 	// mu is held while names in the target change, and their rows with them.
 	mu           sync.Mutex
