@@ -1,7 +1,6 @@
 package restore
 
 import (
-	"errors"
 	"sync"
 	"time"
 
@@ -23,7 +22,7 @@ const (
 	extentsPerTask = 16
 	// runSizeMax ends a write early, should the chunks be larger than this version cuts them.
 	runSizeMax = 4 << 20
-	// uncachedSizeMin is the size from which a file leaves the page cache as it is written.
+	// uncachedSizeMin is the size from which a file is written past the page cache.
 	uncachedSizeMin = 8 << 20
 )
 
@@ -87,20 +86,12 @@ func (r *restorer) writeExtents(w *worker, file transfer, offset uint64, extents
 	return nil
 }
 
-// write waits for the disk if the file and the run are large, and then frees the pages for the next run. A disk image
-// would otherwise push all else out of the page cache.
+// write keeps a large file out of the page cache, from which a disk image would push all else.
 func (t transfer) write(run []byte, offset int64) error {
-	const runSizeMin = 512 << 10
-	if err := t.WriteAt(run, offset); err != nil || t.size < uncachedSizeMin || len(run) < runSizeMin {
-		return err
+	if t.size >= uncachedSizeMin {
+		return t.WriteUncachedAt(run, offset)
 	}
-	// The kernel reports a failed write to this descriptor only once, which may be now.
-	err := unix.SyncFileRange(t.Fd(), offset, int64(len(run)), unix.SYNC_FILE_RANGE_WRITE|unix.SYNC_FILE_RANGE_WAIT_AFTER)
-	if errors.Is(err, errors.ErrUnsupported) {
-		return nil
-	}
-	_ = unix.Fadvise(t.Fd(), offset, int64(len(run)), unix.FADV_DONTNEED)
-	return err
+	return t.WriteAt(run, offset)
 }
 
 const writeBehindPause = 200 * time.Millisecond
