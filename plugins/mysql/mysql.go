@@ -82,17 +82,18 @@ func makePlan(ctx context.Context, call *plugins.Call) (*plan, error) {
 // choose returns the program to use, or none for the locks.
 func (p *plan) choose(view plugins.View) (string, error) {
 	var obstacle string
-	remedy := `keep the server's files on one btrfs subvolume, or snapshot their volume with "volume: exec"`
+	const remedy = `keep the server's files on one btrfs subvolume, or snapshot their volume with "volume: exec"`
 	switch a, b, split := p.server.splitAcrossVolumes(); {
 	case p.settings.Method == "program":
 		obstacle = "the method is program"
+	case p.server.flushSeconds > flushSecondsMax:
+		// The program waits for those commits too, and gives up.
+		return "", fmt.Errorf("the server keeps its last commits in memory for up to %d s, and writers would be held until it writes them; "+
+			"lower innodb_flush_log_at_timeout to %d or less", p.server.flushSeconds, flushSecondsMax)
 	case !view.Atomic:
 		obstacle = fmt.Sprintf("the volume driver %s gives no atomic view, and InnoDB goes on writing under any lock", view.Driver)
 	case split:
 		obstacle = fmt.Sprintf("%s and %s are on different volumes, which are frozen one after the other while InnoDB goes on writing", a, b)
-	case p.server.flushSeconds > flushSecondsMax:
-		obstacle = fmt.Sprintf("the locks would hold writers for up to %d s, until the server writes its last commits", p.server.flushSeconds)
-		remedy = "lower innodb_flush_log_at_timeout"
 	default:
 		return "", nil
 	}

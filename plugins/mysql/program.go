@@ -93,6 +93,10 @@ func beginsHold(line string, staged bool) bool {
 		!staged && strings.Contains(line, "Acquiring BACKUP LOCKS")
 }
 
+func isComplaint(lower string) bool {
+	return strings.Contains(lower, "error") || strings.Contains(lower, "fail") || strings.Contains(lower, "was only able")
+}
+
 // follow reads the program's output to its end, and returns the first errors in it, or else the last line.
 func follow(output io.Reader, holdMax time.Duration, overdue func()) (complaints []string) {
 	const complaintsMax = 3
@@ -110,7 +114,8 @@ func follow(output io.Reader, holdMax time.Duration, overdue func()) (complaints
 			defer holding.Stop()
 		case holding != nil && strings.HasSuffix(last, "All tables unlocked"):
 			holding.Stop()
-		case len(complaints) < complaintsMax && (strings.Contains(lower, "error") || strings.Contains(lower, "fail")):
+		case strings.Contains(last, " Copying "): // a table's name may have any word in it
+		case len(complaints) < complaintsMax && isComplaint(lower):
 			complaints = append(complaints, last)
 		}
 	}

@@ -71,17 +71,16 @@ func TestMariaDBLetsWritersPassWhileALockIsNotToBeHad(t *testing.T) {
 }
 
 func TestMariaDBCommitsThatAreOnlyInMemoryAreKept(t *testing.T) {
-	t.Parallel()
-	// The locks wait for the first flush. For the second they would wait too long, so the program is used.
-	for _, seconds := range []string{"4", "2700"} {
-		t.Run(seconds, func(t *testing.T) {
-			s := newSite(t, testbed.Btrfs)
-			db := s.serve(mysql{"--innodb-flush-log-at-trx-commit=0", "--innodb-flush-log-at-timeout=" + seconds}).(mysqlServer)
-			s.configure(db.plugin(), s.gateAt("before-quiesce"))
-			snapshot := s.consistent(s.backUpAround(func(*testbed.Process) { db.must("UPDATE writers SET transfers = 5") }))
-			must(t, audit(t, mysql{}, filepath.Join(s.restore(snapshot), "db"), [writers]int64{5, 5}))
-		})
-	}
+	s := newSite(t, testbed.Btrfs)
+	db := s.serve(mysql{"--innodb-flush-log-at-trx-commit=0", "--innodb-flush-log-at-timeout=4"}).(mysqlServer)
+	s.configure(db.plugin(), s.gateAt("before-quiesce"))
+	snapshot := s.consistent(s.backUpAround(func(*testbed.Process) { db.must("UPDATE writers SET transfers = 5") }))
+	must(t, audit(t, mysql{}, filepath.Join(s.restore(snapshot), "db"), [writers]int64{5, 5}))
+
+	// Neither the locks nor the program can wait so long.
+	db.must("SET GLOBAL innodb_flush_log_at_timeout = 2700")
+	s.configure(db.plugin())
+	s.refuses("2700 s", "lower innodb_flush_log_at_timeout")
 }
 
 func TestMariaDBFailsTheJobWhenItsLocksAreLost(t *testing.T) {
