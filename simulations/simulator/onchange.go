@@ -116,9 +116,12 @@ type senses struct {
 
 func (senses) Follow([]string) {}
 
-func (s senses) Stirred(string) (stirred, hinted bool) { return s.hint, true }
+func (s senses) Stirred(string) (stirred, hinted bool) { return s.process.alive() && s.hint, true }
 
 func (s senses) Look(_ context.Context, dataset string, _ bool, since time.Time) (scan.Sighting, error) {
+	if !s.process.alive() { // its timers run outside the scheduler, and must not touch the world
+		return scan.Stale, errKilled
+	}
 	s.hint = false
 	files, edited, server := maps.Clone(s.sources.files[dataset]), s.edited, &s.process.server
 	if !s.process.sleep(s.upTo(10 * time.Millisecond)) {
