@@ -197,10 +197,13 @@ func (w *Writer) putPack(pack *openPack) {
 	}
 	id = w.store.backend.withClass(id, pack.class)
 	parts := w.store.backend.encodePack(id, pack.entries, pack.blocks...)
-	if w.failed(w.store.backend.Put(id.file(), parts...)) {
+	err := w.store.backend.Put(id.file(), parts...)
+	if err == nil {
+		w.written.Add(uint64(totalSize(parts))) // also if another pack has failed meanwhile: the next attempt finds this one
+	}
+	if w.failed(err) {
 		return
 	}
-	w.written.Add(uint64(totalSize(parts)))
 
 	w.mu.Lock()
 	w.unindexed.add(id, pack.entries)
