@@ -144,15 +144,20 @@ func filesBehaveAsInADirectory(t *testing.T, server testbed.S3) {
 }
 
 func oneCreatorSucceeds(t *testing.T, server testbed.S3) {
-	// All find the name free, so that only the condition stands between them.
-	blind := server.Proxy(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-		if r.Method == http.MethodHead {
-			w.WriteHeader(http.StatusNotFound)
-		} else {
-			server.ServeHTTP(w, r)
+	// All find the name free, so that only the condition stands between them. One who has had to try again looks again.
+	results := make([]error, 8)
+	var looked atomic.Int32
+	allLooked := make(chan struct{})
+	gated := server.Proxy(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if r.Method == http.MethodPut {
+			<-allLooked
+		}
+		server.ServeHTTP(w, r)
+		if r.Method == http.MethodHead && int(looked.Add(1)) == len(results) {
+			close(allLooked)
 		}
 	})
-	b, results := open(t, blind), make([]error, 8)
+	b := open(t, gated)
 	var creators errgroup.Group
 	for i := range results {
 		creators.Go(func() error { results[i] = b.Put("snapshots/k/1", []byte{byte(i)}); return nil })
