@@ -23,7 +23,14 @@ type Replica struct {
 	Error     string           `json:"error,omitempty" doc:"Why nothing can be sent."`
 	Unwatched string           `json:"unwatched,omitempty" doc:"Why scans stand in for the watcher."`
 	Problems  []ReplicaProblem `json:"problems,omitempty" doc:"Up to 100 files of each kind that the standby lacks as they are."`
+	Held      *ReplicaHold     `json:"held,omitempty" doc:"What made the guard hold it."`
 	Approved  *uint64          `json:"approved,omitempty" doc:"In the answer to an approval: how many files it removes or rewrites."`
+}
+
+// ReplicaHold is a change as the guard counted it.
+type ReplicaHold struct {
+	Displaced uint64 `json:"displaced" doc:"The files that it would remove or rewrite."`
+	Files     uint64 `json:"files" doc:"Those that the standby has."`
 }
 
 // ReplicaProblem is a file that has not got to the standby.

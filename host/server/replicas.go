@@ -81,6 +81,9 @@ func describeReplicas(statuses []replica.Status) (described []api.Replica) {
 		if status.Path != "" {
 			one.Role = "standby"
 		}
+		if held := status.Held; held != nil {
+			one.Held = &api.ReplicaHold{Displaced: held.Displaced, Files: held.Files}
+		}
 		if status.Snapshot != 0 {
 			one.Snapshot = store.SnapshotName(status.Dataset, status.Snapshot)
 		}

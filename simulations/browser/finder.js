@@ -21,10 +21,10 @@ function control(label, row, selector = 'a, button, input, select, textarea, sum
     .find((element) => element.checkVisibility() && !element.disabled && labelsOf(element).includes(squeeze(label)));
 }
 
-// aim is false while something else is in the way.
+// aim is false while something else is in the way, or the control is still busy with its last click and would ignore this one.
 function aim(label, row) {
   const element = control(label, row);
-  if (!element) return false;
+  if (!element || element.hasAttribute('aria-busy')) return false;
   element.scrollIntoView({ block: 'center', inline: 'center' });
   const box = element.getClientRects()[0];
   const at = [box.x + box.width / 2, box.y + box.height / 2];

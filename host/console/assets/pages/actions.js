@@ -3,6 +3,7 @@
 import { dialog } from '../components/dialog.js';
 import { toast } from '../components/toast.js';
 import * as api from '../lib/api.js';
+import { count, number } from '../lib/format.js';
 import { href } from '../lib/router.js';
 
 export async function startJob(text, route, body, host) {
@@ -25,10 +26,18 @@ export async function toReplica(action, dataset, host) {
   toast(`Replication of ${dataset} is ${action}d.`);
 }
 
-export const approveReplica = (dataset, host) => dialog({
-  title: `Send the held changes of ${dataset}?`,
-  text: 'The guard stopped because unusually many files were removed or rewritten. Approving does the same on the standby, so make sure that it was meant.',
-  action: 'Approve',
-  danger: true,
-  submit: () => api.post(api.path`/v1/datasets/${dataset}/replica/approve`, { body: {}, query: { host } }),
-});
+/** approveReplica asks the host first what the guard holds, so that nobody approves a deletion without knowing its size. */
+export async function approveReplica(dataset, host) {
+  const { held } = (await api.list('/v1/replicas', { query: { host } })).find((each) => each.dataset === dataset) ?? {};
+  await dialog({
+    title: `Send the held changes of ${dataset}?`,
+    text: `The guard stopped because ${held ? `${number(held.displaced)} of ${count(held.files, 'file')}` : 'unusually many files'} were removed or rewritten. ` +
+      'Approving does the same on the standby, with any more since then, so make sure that it was meant.',
+    action: 'Approve',
+    danger: true,
+    async submit() {
+      const { approved } = await api.post(api.path`/v1/datasets/${dataset}/replica/approve`, { body: {}, query: { host } });
+      toast(`Approved removing or rewriting ${count(approved, 'file')} of ${dataset}.`);
+    },
+  });
+}

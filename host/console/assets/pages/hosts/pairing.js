@@ -38,7 +38,8 @@ export const join = () => dialog({
   action: 'Join',
   async submit(form) {
     const { host, as, warnings = [] } = await api.post('/v1/hosts/join', { body: { token: form.elements.token.value.trim() } });
-    toast([`Joined ${host} (${as}).`, ...warnings.map(sentence)].join('\n'), { tone: warnings.length ? 'warn' : 'good' });
+    const joined = as === 'vault' ? `Joined ${host}, which can now keep a vault: name it under “vaults” in the configuration file.` : `Joined ${host} as its ${as}.`;
+    toast([joined, ...warnings.map(sentence)].join('\n'), { tone: warnings.length ? 'warn' : 'good' });
   },
 });
 
