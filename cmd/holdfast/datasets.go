@@ -16,6 +16,7 @@ import (
 	"github.com/holdfast/holdfast/host"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/client"
+	"github.com/holdfast/holdfast/host/revision"
 )
 
 func (a *app) datasets() *cobra.Command {
@@ -50,20 +51,24 @@ func (a *app) datasetsSet() *cobra.Command {
 The keys are those of the file. Keys that are left out stay as they are, and "KEY=" removes one.`,
 		Example: `  holdfast datasets set projects paths=/srv/projects schedule=@hourly 'keep={last: 24, daily: 14}'`,
 		Args:    exactly("NAME", "KEY=VALUE", "[KEY=VALUE...]"),
-		RunE: show(a, host.Manage, func(ctx context.Context, c *client.Client, args []string) (api.Dataset, error) {
-			// One who may not view a name may still be allowed to create it. The host has the last word.
-			was, err := c.Dataset(ctx, args[0])
-			if err != nil && !client.HasStatus(err, http.StatusNotFound) && !client.HasStatus(err, http.StatusForbidden) {
-				return was, err
-			}
-			definition := cmp.Or(was.Definition, &config.Dataset{Name: args[0], Paths: api.Convert[string](was.Paths)})
-			amended, err := a.flags.Amend(config.Catalog{Datasets: []config.Dataset{*definition}}, args[1:])
-			if err != nil {
-				return was, err
-			}
-			return c.SetDataset(ctx, amended.Datasets[0])
-		}, one(a.printDatasets)),
+		RunE:    show(a, host.Manage, untilNotStale(a.setDataset), one(a.printDatasets)),
 	}
+}
+
+func (a *app) setDataset(ctx context.Context, c *client.Client, args []string) (api.Dataset, error) {
+	was, err := c.Dataset(ctx, args[0])
+	seen := revision.Of(was.Revision)
+	if client.HasStatus(err, http.StatusForbidden) {
+		seen = "" // one who may not view a name may still be allowed to create it, and the host has the last word
+	} else if err != nil && !client.HasStatus(err, http.StatusNotFound) {
+		return was, err
+	}
+	definition := cmp.Or(was.Definition, &config.Dataset{Name: args[0], Paths: api.Convert[string](was.Paths)})
+	amended, err := a.flags.Amend(config.Catalog{Datasets: []config.Dataset{*definition}}, args[1:])
+	if err != nil {
+		return was, err
+	}
+	return c.SetDataset(ctx, amended.Datasets[0], seen)
 }
 
 func (a *app) datasetsPurge() *cobra.Command {

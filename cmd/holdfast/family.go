@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"net/http"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -35,6 +36,19 @@ func family[T any](a *app, name, short string, list func(*client.Client, context
 	command.AddCommand(&cobra.Command{Use: "list", Short: listing, Args: exactly(), RunE: run})
 	command.AddCommand(others...)
 	return command
+}
+
+// untilNotStale has a command that amends a definition read it again, if another has changed it in between.
+func untilNotStale[T any](amend func(context.Context, *client.Client, []string) (T, error)) func(context.Context, *client.Client, []string) (T, error) {
+	const attemptsMax = 100
+	return func(ctx context.Context, c *client.Client, args []string) (amended T, err error) {
+		for range attemptsMax {
+			if amended, err = amend(ctx, c, args); !client.HasStatus(err, http.StatusPreconditionFailed) {
+				break
+			}
+		}
+		return amended, err
+	}
 }
 
 // one adapts a printer of lists to a single item.

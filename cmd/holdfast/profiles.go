@@ -10,6 +10,7 @@ import (
 	"github.com/holdfast/holdfast/host"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/client"
+	"github.com/holdfast/holdfast/host/revision"
 )
 
 func (a *app) profiles() *cobra.Command {
@@ -18,7 +19,7 @@ func (a *app) profiles() *cobra.Command {
 		Short:   "Create or change a profile that is not in the configuration file",
 		Example: `  holdfast profiles set finance schedule=@daily 'keep={daily: 30, yearly: 10}'`,
 		Args:    exactly("NAME", "[KEY=VALUE...]"),
-		RunE:    show(a, host.Manage, a.setProfile, one(a.printProfiles)),
+		RunE:    show(a, host.Manage, untilNotStale(a.setProfile), one(a.printProfiles)),
 	}
 	return family(a, "profiles", "List profiles; set or delete them", (*client.Client).Profiles, a.printProfiles,
 		set, a.deletion("delete", "NAME", "Remove a profile that no dataset uses", "is deleted", (*client.Client).DeleteProfile))
@@ -29,17 +30,17 @@ func (a *app) setProfile(ctx context.Context, c *client.Client, args []string) (
 	if err != nil {
 		return api.Profile{}, err
 	}
-	definition := config.Profile{Name: args[0]}
+	was := api.Profile{Definition: config.Profile{Name: args[0]}}
 	for _, profile := range profiles {
 		if profile.Profile == args[0] {
-			definition = profile.Definition
+			was = profile
 		}
 	}
-	amended, err := a.flags.Amend(config.Catalog{Profiles: []config.Profile{definition}}, args[1:])
+	amended, err := a.flags.Amend(config.Catalog{Profiles: []config.Profile{was.Definition}}, args[1:])
 	if err != nil {
 		return api.Profile{}, err
 	}
-	return c.SetProfile(ctx, amended.Profiles[0])
+	return c.SetProfile(ctx, amended.Profiles[0], revision.Of(was.Revision))
 }
 
 func (a *app) printProfiles(profiles []api.Profile) error {

@@ -19,6 +19,7 @@ import (
 	"github.com/holdfast/holdfast/actors/ledger"
 	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/events"
+	"github.com/holdfast/holdfast/host/revision"
 	"github.com/holdfast/holdfast/host/secret"
 	"github.com/holdfast/holdfast/projections"
 )
@@ -126,6 +127,7 @@ type UserChange struct {
 	Roles []string
 	// Password is empty for a user who has only tokens.
 	Password *string
+	Seen     revision.Seen
 }
 
 // SetUser creates or changes a user. A new password ends the user's logins.
@@ -139,6 +141,9 @@ func (s *Service) SetUser(ctx context.Context, change UserChange) error {
 	}
 	return s.change(ctx, func() (changes []events.Payload, err error) {
 		was, exists := s.state.Users[change.Name]
+		if err := change.Seen.Check("user", change.Name, was.Version, was.Change); err != nil {
+			return nil, err
+		}
 		if err := checkNew("user", change.Name, len(s.state.Users)); err != nil && !exists {
 			return nil, err
 		}
@@ -202,7 +207,7 @@ func (s *Service) role(name string) (Role, bool) {
 }
 
 // SetRole creates or replaces a role.
-func (s *Service) SetRole(ctx context.Context, role events.RoleSet) error {
+func (s *Service) SetRole(ctx context.Context, role events.RoleSet, seen revision.Seen) error {
 	if _, is := builtIn(role.Name); is {
 		return fmt.Errorf("role %q %w: it is built in", role.Name, ErrConflict)
 	}
@@ -220,8 +225,9 @@ func (s *Service) SetRole(ctx context.Context, role events.RoleSet) error {
 		return fmt.Errorf("%w role: permission %q is for the whole host, so its profile must be %q", ErrInvalid, Manage, Everywhere)
 	}
 	return s.change(ctx, func() ([]events.Payload, error) {
-		if _, exists := s.state.Roles[role.Name]; exists {
-			return []events.Payload{&role}, nil
+		was, exists := s.state.Roles[role.Name]
+		if err := seen.Check("role", role.Name, was.Version, was.Change); err != nil || exists {
+			return []events.Payload{&role}, err
 		}
 		return []events.Payload{&role}, checkNew("role", role.Name, len(s.state.Roles))
 	})

@@ -97,7 +97,7 @@ func TestARoleThatCannotMeanWhatItSaysIsRefused(t *testing.T) {
 	service, _ := newService(t)
 	for _, grant := range [][2]string{{"view", "fin*"}, {"view", ""}, {"view", "a,b"}, {"write", "*"}, {"access", "finance"}} {
 		role := events.RoleSet{Name: "r", Permissions: grant[:1], Profiles: grant[1:]}
-		if err := service.SetRole(t.Context(), role); !errors.Is(err, access.ErrInvalid) {
+		if err := service.SetRole(t.Context(), role, ""); !errors.Is(err, access.ErrInvalid) {
 			t.Errorf("%q: %v", grant, err)
 		}
 	}

@@ -12,6 +12,7 @@ type User struct {
 	Roles       []string `json:"roles"`
 	HasPassword bool     `json:"has_password"`
 	Changed
+	Revision uint64 `json:"revision,omitempty" doc:"Send this back with a change, to have that refused if another has come between."`
 }
 
 // UserRequest creates or changes a user. What it leaves out stays as it is.
@@ -32,6 +33,7 @@ type Role struct {
 	Grant
 	BuiltIn bool `json:"built_in,omitempty"`
 	Changed
+	Revision uint64 `json:"revision,omitempty" doc:"Send this back with a change, to have that refused if another has come between."`
 }
 
 // TokenRequest asks for a token that acts as a user.

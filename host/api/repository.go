@@ -30,6 +30,7 @@ type Dataset struct {
 	Origin     string  `json:"origin" enum:"file,api,store" doc:"One from the file is read-only. One that only the store has is not configured."`
 	Profile    string  `json:"profile,omitempty"`
 	Changed
+	Revision   uint64          `json:"revision,omitempty" doc:"Send this back with a change, to have that refused if another has come between."`
 	Definition *config.Dataset `json:"definition,omitempty" doc:"Only where one dataset is shown."`
 
 	Snapshots    int       `json:"snapshots"`
@@ -47,6 +48,7 @@ type Profile struct {
 	Profile string `json:"profile"`
 	Origin  string `json:"origin" enum:"file,api"`
 	Changed
+	Revision   uint64         `json:"revision,omitempty" doc:"Send this back with a change, to have that refused if another has come between."`
 	Definition config.Profile `json:"definition"`
 }
 

@@ -7,11 +7,18 @@ import (
 
 	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/host/revision"
 )
 
 func datasetPath(name string) string { return "/v1/datasets/" + url.PathEscape(name) }
 
 func profilePath(name string) string { return "/v1/profiles/" + url.PathEscape(name) }
+
+func replace[T any](path string, definition T, seen revision.Seen) request {
+	r := put(path, definition)
+	r.query = url.Values{"revision": {string(seen)}}
+	return r
+}
 
 // Datasets returns the datasets that are configured or have snapshots.
 func (c *Client) Datasets(ctx context.Context) ([]api.Dataset, error) {
@@ -24,8 +31,8 @@ func (c *Client) Dataset(ctx context.Context, name string) (api.Dataset, error) 
 }
 
 // SetDataset creates or replaces a dataset.
-func (c *Client) SetDataset(ctx context.Context, dataset config.Dataset) (api.Dataset, error) {
-	return call[api.Dataset](ctx, c, put(datasetPath(dataset.Name), dataset))
+func (c *Client) SetDataset(ctx context.Context, dataset config.Dataset, seen revision.Seen) (api.Dataset, error) {
+	return call[api.Dataset](ctx, c, replace(datasetPath(dataset.Name), dataset, seen))
 }
 
 // DeleteDataset removes a dataset's settings.
@@ -39,8 +46,8 @@ func (c *Client) Profiles(ctx context.Context) ([]api.Profile, error) {
 }
 
 // SetProfile creates or replaces a profile.
-func (c *Client) SetProfile(ctx context.Context, profile config.Profile) (api.Profile, error) {
-	return call[api.Profile](ctx, c, put(profilePath(profile.Name), profile))
+func (c *Client) SetProfile(ctx context.Context, profile config.Profile, seen revision.Seen) (api.Profile, error) {
+	return call[api.Profile](ctx, c, replace(profilePath(profile.Name), profile, seen))
 }
 
 // DeleteProfile removes a profile.

@@ -138,3 +138,48 @@ func grantsAccess(t *testing.T, tab *browser.Tab, daemon *testbed.Daemon) string
 	tab.Look("settings-tokens")
 	return token
 }
+
+func TestTheSecondOfTwoEditsIsRefused(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	daemon := testbed.Holdfast{}.Serve(t, "agent: {allowed_paths: ["+dir+"]}")
+	run := func(command string) { daemon.Must(t, strings.Fields(command)...) }
+	run("datasets set ledger paths=" + dir)
+	run("profiles set finance")
+	run("access roles set clerk --permission view,read --profile finance")
+	run("access users set helpdesk --role clerk,operator")
+	tab := signIn(t, daemon, "admin")
+	for _, each := range []struct{ list, name, meanwhile, stays string }{
+		{"profiles", "finance", "profiles set finance schedule=@weekly", `"schedule":"@weekly"`},
+		{"roles", "clerk", "access roles set clerk --permission view --profile finance", `"permissions":["view"],"profiles":["finance"]`},
+		{"users", "helpdesk", "access users set helpdesk --role clerk", `"roles":["clerk"]`},
+		{"datasets", "ledger", "datasets set ledger schedule=@yearly", `"schedule":"@yearly"`},
+	} {
+		tab.Go("/console/settings/" + each.list)
+		tab.Click("Edit " + each.name)
+		tab.See("Save")
+		run(each.meanwhile)
+		tab.Click("Save")
+		tab.See(`"`+each.name+`" has been changed by`, "nothing was saved")
+		testbed.WantIn(t, daemon.Get("/v1/"+each.list), each.stays)
+	}
+
+	tab.Click("Cancel")
+	tab.Click("Edit ledger")
+	tab.Fill("Exclude", "*.tmp")
+	tab.Click("Save")
+	tab.See("Saved dataset ledger.")
+	testbed.WantIn(t, daemon.Get("/v1/datasets/ledger"), `"schedule":"@yearly"`, `"exclude":["*.tmp"]`)
+
+	tab.Click("Edit ledger")
+	tab.See("Dataset ledger")
+	run("datasets delete ledger")
+	tab.Click("Save")
+	tab.See(`"ledger" has been deleted since you opened it`)
+
+	tab.Go("/console/settings/users")
+	tab.Click("Add a user")
+	tab.Fill("Name", "helpdesk")
+	tab.Click("Save")
+	tab.See(`The name "helpdesk" is taken`)
+}

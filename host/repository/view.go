@@ -28,7 +28,9 @@ type View struct {
 type Provenance struct {
 	FromFile bool
 	projections.Change
-	notes notes
+	// Revision is 0 for the file.
+	Revision uint64
+	notes    notes
 }
 
 // Profile is a profile as it was defined.
@@ -54,7 +56,7 @@ type Dataset struct {
 func newView(settings *config.Config, made *projections.Repository) (*View, error) {
 	v := &View{Config: settings, Profiles: map[string]Profile{}, Datasets: map[string]Dataset{}}
 	for name, set := range made.Profiles {
-		profile := Profile{Provenance: Provenance{Change: set.Change}}
+		profile := Profile{Provenance: Provenance{Change: set.Change, Revision: set.Version}}
 		if err := decode(set.Event.Definition, &profile.Profile, &profile.Settings, &profile.notes, secret.In(settings.State)); err != nil {
 			return nil, fmt.Errorf("profile %q in the journal: %w", name, err)
 		}
@@ -64,7 +66,7 @@ func newView(settings *config.Config, made *projections.Repository) (*View, erro
 		v.Profiles[profile.Name] = Profile{profile, Provenance{FromFile: true}}
 	}
 	for name, set := range made.Datasets {
-		dataset := Dataset{Provenance: Provenance{Change: set.Change}, Remote: set.Event.Remote}
+		dataset := Dataset{Provenance: Provenance{Change: set.Change, Revision: set.Version}, Remote: set.Event.Remote}
 		if err := decode(set.Event.Definition, &dataset.Definition, &dataset.Definition.Settings, &dataset.notes, secret.In(settings.State)); err != nil {
 			return nil, fmt.Errorf("dataset %q in the journal: %w", name, err)
 		}

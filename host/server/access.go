@@ -20,6 +20,7 @@ type namePath struct {
 
 type namedRequest[T any] struct {
 	Name string `path:"name"`
+	RevisionQuery
 	Body T
 }
 
@@ -45,7 +46,8 @@ func (s *Server) describeCaller(ctx context.Context, _ *none) (api.Identity, err
 func (s *Server) users() (users []api.User) {
 	for _, user := range s.Access.Users() {
 		users = append(users, api.User{
-			User: user.Event.Name, Roles: append([]string{}, user.Event.Roles...), HasPassword: user.Event.Secret != "", Changed: describeChange(user.Change),
+			User: user.Event.Name, Roles: append([]string{}, user.Event.Roles...), HasPassword: user.Event.Secret != "",
+			Changed: describeChange(user.Change), Revision: user.Version,
 		})
 	}
 	return users
@@ -56,7 +58,7 @@ func (s *Server) listUsers(_ context.Context, in *Paging) (api.Page[api.User], e
 }
 
 func (s *Server) setUser(ctx context.Context, in *namedRequest[api.UserRequest]) (described api.User, err error) {
-	err = s.Access.SetUser(ctx, access.UserChange{Name: in.Name, Roles: in.Body.Roles, Password: in.Body.Password})
+	err = s.Access.SetUser(ctx, access.UserChange{Name: in.Name, Roles: in.Body.Roles, Password: in.Body.Password, Seen: in.Revision})
 	for _, user := range s.users() {
 		if user.User == in.Name {
 			described = user
@@ -73,7 +75,7 @@ func (s *Server) listRoles(_ context.Context, in *Paging) (api.Page[api.Role], e
 	}
 	for _, role := range s.Access.Roles() {
 		grant := api.Grant{Permissions: role.Event.Permissions, Profiles: role.Event.Profiles}
-		roles = append(roles, api.Role{Role: role.Event.Name, Grant: grant, Changed: describeChange(role.Change)})
+		roles = append(roles, api.Role{Role: role.Event.Name, Grant: grant, Changed: describeChange(role.Change), Revision: role.Version})
 	}
 	slices.SortFunc(roles, func(a, b api.Role) int { return strings.Compare(a.Role, b.Role) })
 	return pageOf(roles, func(role api.Role) string { return role.Role }, *in), nil
@@ -81,7 +83,7 @@ func (s *Server) listRoles(_ context.Context, in *Paging) (api.Page[api.Role], e
 
 func (s *Server) setRole(ctx context.Context, in *namedRequest[api.Grant]) (api.Role, error) {
 	role := events.RoleSet{Name: in.Name, Permissions: in.Body.Permissions, Profiles: in.Body.Profiles}
-	return api.Role{Role: in.Name, Grant: in.Body}, s.Access.SetRole(ctx, role)
+	return api.Role{Role: in.Name, Grant: in.Body}, s.Access.SetRole(ctx, role, in.Revision)
 }
 
 func (s *Server) listTokens(_ context.Context, in *Paging) (api.Page[api.Token], error) {

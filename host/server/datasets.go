@@ -72,6 +72,7 @@ func (s *Server) surveyOne(ctx context.Context, view *repository.View, opened *s
 	}
 	one.Configured, one.Profile, one.Paths = true, d.Profile(), api.Convert[api.Bytes](d.Definition.Paths)
 	one.Origin, one.Changed = describeProvenance(d.Provenance)
+	one.Revision = d.Revision
 	if timing, scheduled := s.timingOf(d); scheduled && s.Scheduler != nil && !s.isStandingBy(d) {
 		described, _ := s.describeSchedule(ctx, projections.Subject{Kind: backup.Kind, Dataset: stored.Name}, timing)
 		one.CurrentAsOf = s.Lookout.CurrentAsOf(stored.Name)
@@ -121,7 +122,7 @@ func (s *Server) showDataset(ctx context.Context, in *datasetPath) (api.Dataset,
 	described := found.datasets[0].Dataset
 	if d, configured := s.Repository.Current().Datasets[in.Dataset]; configured {
 		d.Definition.Settings = d.Definition.Hidden()
-		described.Definition = &d.Definition
+		described.Definition, described.Revision = &d.Definition, d.Revision // of one moment, which the survey need not be
 	}
 	return described, nil
 }

@@ -37,6 +37,7 @@ import (
 	"github.com/holdfast/holdfast/host/monitor"
 	"github.com/holdfast/holdfast/host/peer"
 	"github.com/holdfast/holdfast/host/repository"
+	"github.com/holdfast/holdfast/host/revision"
 	"github.com/holdfast/holdfast/projections"
 	"github.com/holdfast/holdfast/storage/search"
 	"github.com/holdfast/holdfast/storage/snapshot"
@@ -155,6 +156,7 @@ var statuses = []struct {
 	{http.StatusBadRequest, []error{snapshot.ErrReference, queue.ErrInvalid, projections.ErrAmbiguous, access.ErrInvalid, topology.ErrInvalid}},
 	{http.StatusNotFound, []error{snapshot.ErrNotFound, projections.ErrNoJob, store.ErrNoStore, access.ErrNotFound, repository.ErrNotDefined, topology.ErrNoHost}},
 	{http.StatusConflict, []error{job.ErrRefused, store.ErrHeld, access.ErrConflict, repository.ErrConflict, topology.ErrConflict}},
+	{http.StatusPreconditionFailed, []error{revision.ErrStale}},
 	{http.StatusServiceUnavailable, []error{queue.ErrStopped, events.ErrClosed}},
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/holdfast/holdfast/host/access"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/repository"
+	"github.com/holdfast/holdfast/host/revision"
 	"github.com/holdfast/holdfast/projections"
 )
 
@@ -40,16 +41,25 @@ func checkSameName(inPath, inBody string) error {
 	return nil
 }
 
+// RevisionQuery is the query of a request that replaces a definition.
+type RevisionQuery struct {
+	Revision revision.Seen `query:"revision" pattern:"^(0|[1-9][0-9]*)$" doc:"Refuses the change unless this is still the revision. With 0, it only creates."`
+}
+
 type datasetRequest struct {
 	Dataset string `path:"dataset"`
-	Body    config.Dataset
+	RevisionQuery
+	Body config.Dataset
 }
 
 func (s *Server) setDataset(ctx context.Context, in *datasetRequest) (api.Dataset, error) {
 	if err := checkSameName(in.Dataset, in.Body.Name); err != nil {
 		return api.Dataset{}, err
 	}
-	if _, err := s.define(ctx, config.Catalog{Datasets: []config.Dataset{in.Body}}); err != nil {
+	if _, err := s.define(ctx, config.Catalog{Datasets: []config.Dataset{in.Body}}, func(before *repository.View) error {
+		was := before.Datasets[in.Dataset]
+		return in.Revision.Check("dataset", in.Dataset, was.Revision, was.Change)
+	}); err != nil {
 		return api.Dataset{}, err
 	}
 	if !s.may(ctx, access.View, in.Dataset) {
@@ -60,24 +70,29 @@ func (s *Server) setDataset(ctx context.Context, in *datasetRequest) (api.Datase
 
 type profileRequest struct {
 	Profile string `path:"profile"`
-	Body    config.Profile
+	RevisionQuery
+	Body config.Profile
 }
 
 func (s *Server) setProfile(ctx context.Context, in *profileRequest) (api.Profile, error) {
 	if err := checkSameName(in.Profile, in.Body.Name); err != nil {
 		return api.Profile{}, err
 	}
-	_, err := s.define(ctx, config.Catalog{Profiles: []config.Profile{in.Body}})
+	_, err := s.define(ctx, config.Catalog{Profiles: []config.Profile{in.Body}}, func(before *repository.View) error {
+		was := before.Profiles[in.Profile]
+		return in.Revision.Check("profile", in.Profile, was.Revision, was.Change)
+	})
 	return describeProfile(s.Repository.Current().Profiles[in.Profile]), err
 }
 
 func (s *Server) importCatalog(ctx context.Context, in *body[config.Catalog]) (api.Imported, error) {
-	changed, err := s.define(ctx, in.Body)
+	changed, err := s.define(ctx, in.Body, func(*repository.View) error { return nil })
 	return api.Imported{Changed: changed}, err
 }
 
-// define creates or replaces the profiles and datasets of a catalog, all or none.
-func (s *Server) define(ctx context.Context, catalog config.Catalog) (changed int, err error) {
+// define creates or replaces the profiles and datasets of a catalog, all or none. checkRevision is asked last, of a
+// caller who may make the change, and only if there is one: a request is thus safe to repeat.
+func (s *Server) define(ctx context.Context, catalog config.Catalog, checkRevision func(*repository.View) error) (changed int, err error) {
 	if catalog, err = s.Repository.Current().Config.Flags.CheckCatalog(catalog); err != nil {
 		return 0, err
 	}
@@ -96,8 +111,10 @@ func (s *Server) define(ctx context.Context, catalog config.Catalog) (changed in
 				return fmt.Errorf("dataset %q: %w", dataset.Name, err)
 			}
 		}
-		changed = e.Count()
-		return nil
+		if changed = e.Count(); changed == 0 {
+			return nil
+		}
+		return checkRevision(e.View)
 	})
 	return changed, err
 }
@@ -160,7 +177,7 @@ func (s *Server) deleteProfile(ctx context.Context, in *profilePath) (api.Delete
 
 func describeProfile(p repository.Profile) api.Profile {
 	p.Settings = p.Hidden()
-	described := api.Profile{Profile: p.Name, Definition: p.Profile}
+	described := api.Profile{Profile: p.Name, Revision: p.Revision, Definition: p.Profile}
 	described.Origin, described.Changed = describeProvenance(p.Provenance)
 	return described
 }

@@ -12,7 +12,7 @@ import { can, canSomewhere } from '../../lib/session.js';
 import { reloadConfiguration } from '../actions.js';
 import { allowedPaths } from '../allowed.js';
 import { knownVaults, linesOf, settingsEditor } from './editor.js';
-import { addButton, confirmRemoval, listSection, origin, refuseTaken, rowButton } from './section.js';
+import { addButton, confirmRemoval, listSection, origin, rowButton, save } from './section.js';
 
 const routeOf = (name) => api.path`/v1/datasets/${name}`;
 
@@ -46,8 +46,9 @@ async function edit({ dataset, all, host }) {
         paths: listed.value === pathsText ? paths : linesOf(listed.value), // a path may have a line's end in it
         profile: chosen.value === 'default' ? undefined : chosen.value,
       };
-      if (!name) refuseTaken(body.name, all.map((each) => each.dataset));
-      await api.put(routeOf(body.name), { body, query });
+      // One that has only snapshots has no revision to tell it from a new one.
+      if (!name && all.some((each) => each.dataset === body.name)) throw new api.ApiError(409, `The name “${body.name}” is taken.`);
+      await save(routeOf(body.name), body, shown, host);
       toast(`Saved dataset ${body.name}.`);
     },
   });

@@ -6,11 +6,12 @@ import { h } from '../../lib/dom.js';
 import { describeKeep, describeSchedule } from '../../lib/schedule.js';
 import { can } from '../../lib/session.js';
 import { knownVaults, settingsEditor } from './editor.js';
-import { addButton, confirmRemoval, listSection, origin, refuseTaken, rowButton } from './section.js';
+import { addButton, confirmRemoval, listSection, origin, rowButton, save } from './section.js';
 
 const routeOf = (name) => api.path`/v1/profiles/${name}`;
 
-async function edit({ definition: { name, ...settings } = {}, all, host }) {
+async function edit(profile, host) {
+  const { name, ...settings } = profile?.definition ?? {};
   const editor = settingsEditor(settings, await knownVaults(host));
   await dialog({
     title: name ? `Profile ${name}` : 'Add a profile',
@@ -19,8 +20,7 @@ async function edit({ definition: { name, ...settings } = {}, all, host }) {
     action: 'Save',
     async submit(form) {
       const body = { ...editor.read(form), name: name ?? form.elements.profile.value.trim() };
-      if (!name) refuseTaken(body.name, all.map((each) => each.profile));
-      await api.put(routeOf(body.name), { body, query: { host } });
+      await save(routeOf(body.name), body, profile, host);
       toast(`Saved profile ${body.name}.`);
     },
   });
@@ -39,7 +39,7 @@ export function profiles(page) {
     route: '/v1/profiles',
     host,
     key: (row) => row.profile,
-    actions: (act) => can('configure') && addButton('Add a profile', act((all) => edit({ all, host }))),
+    actions: (act) => can('configure') && addButton('Add a profile', act(() => edit(undefined, host))),
     columns: (act) => [
       { label: 'Profile', kind: 'main', cell: (row) => h('strong', row.profile) },
       { label: 'Schedule', cell: ({ definition }) => (definition.schedule ? describeSchedule(definition.schedule) : inherited()) },
@@ -47,7 +47,7 @@ export function profiles(page) {
       { label: 'Also sets', kind: 'optional', cell: ({ definition }) => h('span.muted', alsoSets(definition)) },
       { label: 'Defined', cell: origin },
       { label: 'Actions', kind: 'actions', cell: (row) => row.origin !== 'file' && can('configure', row.profile) && [
-        rowButton(`Edit ${row.profile}`, 'edit', act(() => edit({ definition: row.definition, host }))),
+        rowButton(`Edit ${row.profile}`, 'edit', act(() => edit(row, host))),
         rowButton(`Delete ${row.profile}`, 'trash', act(() => remove(row))),
       ] },
     ],

@@ -4,7 +4,7 @@ import { badge } from '../../components/layout.js';
 import { toast } from '../../components/toast.js';
 import * as api from '../../lib/api.js';
 import { h } from '../../lib/dom.js';
-import { addButton, changed, confirmRemoval, listSection, refuseTaken, rowButton } from './section.js';
+import { addButton, changed, confirmRemoval, listSection, rowButton, save } from './section.js';
 
 const routeOf = (name) => api.path`/v1/roles/${name}`;
 
@@ -24,7 +24,7 @@ const describeProfiles = ({ profiles }) => (profiles.includes('*') ? 'Everything
 
 export const describeGrant = (role) => `${role.permissions.join(', ')}${role.profiles.includes('*') ? '' : ` on ${describeProfiles(role)}`}`;
 
-async function edit({ role, all }) {
+async function edit(role) {
   const defined = await api.list('/v1/profiles').then((profiles) => profiles.map(({ profile }) => profile), () => []); // listing them takes "view"
   const profiles = [...new Set(['*', 'default', ...defined, ...(role?.profiles ?? [])])];
   const box = (name, value, label, hint) => checkbox(label, { name, value, checked: !!role?.[name].includes(value) }, hint);
@@ -41,8 +41,7 @@ async function edit({ role, all }) {
       const name = role?.role ?? form.elements.role.value.trim();
       const body = { permissions: checkedValues(form, 'permissions'), profiles: checkedValues(form, 'profiles') };
       if (!body.permissions.length || !body.profiles.length) throw new api.ApiError(400, 'Choose at least one permission and one profile.');
-      if (!role) refuseTaken(name, all.map((each) => each.role));
-      await api.put(routeOf(name), { body });
+      await save(routeOf(name), body, role);
       toast(`Saved role ${name}.`);
     },
   });
@@ -55,14 +54,14 @@ export const roles = (page) => listSection(page, {
   text: 'Permissions on profiles. A change holds from a user’s next request.',
   route: '/v1/roles',
   key: (row) => row.role,
-  actions: (act) => addButton('Add a role', act((all) => edit({ all }))),
+  actions: (act) => addButton('Add a role', act(() => edit())),
   columns: (act) => [
     { label: 'Role', kind: 'main', cell: (row) => h('strong.nowrap', row.role) },
     { label: 'Permissions', cell: (row) => h('.badges', row.permissions.map((name) => badge(name, { title: permissions[name] }))) },
     { label: 'On', cell: describeProfiles },
     { label: 'Defined', cell: (row) => (row.built_in ? badge('Built in', { icon: 'lock' }) : changed(row)) },
     { label: 'Actions', kind: 'actions', cell: (row) => !row.built_in && [
-      rowButton(`Edit ${row.role}`, 'edit', act(() => edit({ role: row }))),
+      rowButton(`Edit ${row.role}`, 'edit', act(() => edit(row))),
       rowButton(`Delete ${row.role}`, 'trash', act(() => remove(row))),
     ] },
   ],

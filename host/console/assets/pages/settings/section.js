@@ -49,10 +49,8 @@ export const confirmRemoval = ({ action = 'Delete', what, text, route, host }) =
   },
 });
 
-/** refuseTaken keeps a new item from replacing one of the same name, which the API's PUT would do. */
-export function refuseTaken(name, names) {
-  if (names.includes(name)) throw new api.ApiError(409, `The name “${name}” is taken.`);
-}
+/** save replaces the item that a form was filled from or, without one, makes a new one. The daemon refuses if somebody else was first. */
+export const save = (route, body, opened, host) => api.put(route, { body, query: { host, revision: opened?.revision ?? 0 } });
 
 export const changed = ({ changed_at: time, changed_by: by }) => time && [when(time), h('span.sub', `by ${by}`)];
 

@@ -7,13 +7,13 @@ import * as api from '../../lib/api.js';
 import { h } from '../../lib/dom.js';
 import { session } from '../../lib/session.js';
 import { describeGrant } from './roles.js';
-import { addButton, changed, confirmRemoval, listSection, refuseTaken, rowButton } from './section.js';
+import { addButton, changed, confirmRemoval, listSection, rowButton, save } from './section.js';
 
 const routeOf = (name) => api.path`/v1/users/${name}`;
 
 const isMe = (user) => user?.user === session.user.user;
 
-async function edit({ user, all }) {
+async function edit(user) {
   const roles = await api.list('/v1/roles');
   await dialog({
     title: user ? `User ${user.user}` : 'Add a user',
@@ -28,9 +28,8 @@ async function edit({ user, all }) {
     action: 'Save',
     async submit(form) {
       const name = user?.user ?? form.elements.user.value.trim();
-      if (!user) refuseTaken(name, all.map((each) => each.user));
       const password = form.elements.password.value || (form.elements.remove?.checked ? '' : undefined);
-      await api.put(routeOf(name), { body: { roles: checkedValues(form, 'roles'), password } });
+      await save(routeOf(name), { roles: checkedValues(form, 'roles'), password }, user);
       toast(`Saved user ${name}.`);
       if (isMe(user)) location.reload(); // what the console offers follows from the roles
     },
@@ -44,14 +43,14 @@ export const users = (page) => listSection(page, {
   text: 'Who may use this console and the API. Root and the daemon’s own account need no user on the host itself.',
   route: '/v1/users',
   key: (row) => row.user,
-  actions: (act) => addButton('Add a user', act((all) => edit({ all }))),
+  actions: (act) => addButton('Add a user', act(() => edit())),
   columns: (act) => [
     { label: 'User', kind: 'main', cell: (row) => [h('strong', row.user), isMe(row) && [' ', badge('You', { tone: 'info' })]] },
     { label: 'Roles', cell: (row) => (row.roles.length ? h('.badges', row.roles.map((role) => badge(role))) : h('span.muted', 'None')) },
     { label: 'Gets in with', cell: (row) => (row.has_password ? 'Password or token' : 'Token only') },
     { label: 'Changed', kind: 'optional', cell: changed },
     { label: 'Actions', kind: 'actions', cell: (row) => [
-      rowButton(`Edit ${row.user}`, 'edit', act(() => edit({ user: row }))),
+      rowButton(`Edit ${row.user}`, 'edit', act(() => edit(row))),
       !isMe(row) && rowButton(`Delete ${row.user}`, 'trash', act(() => remove(row))),
     ] },
   ],
