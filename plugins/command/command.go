@@ -24,8 +24,6 @@ type Command struct {
 	// Env is added to this process's environment, as KEY=value.
 	Env   []string
 	Stdin []byte
-	// Stdout, if set, receives the standard output in place of Log.
-	Stdout io.Writer
 	// Timeout is no limit if zero.
 	Timeout time.Duration
 	// Log receives the first LinesMax lines of output. If nil, they are dropped, and errors quote none.
@@ -33,9 +31,6 @@ type Command struct {
 	// Started, if set, is told the id of the process group.
 	Started func(group int)
 }
-
-// lingerMax is how long a child that the command left running can keep Run waiting for the end of the output.
-const lingerMax = 100 * time.Millisecond
 
 // Run runs the command to its end. What a command leaves running when it exits is left alone: it may have started a service.
 func (c Command) Run(ctx context.Context) error {
@@ -63,23 +58,13 @@ func (c Command) Run(ctx context.Context) error {
 }
 
 func (c Command) run(ctx context.Context, output io.Writer) error {
-	// The pipe is read for as long as anybody has it open, so that a child left running meets no SIGPIPE.
-	reader, writer, err := os.Pipe()
+	writer, finish, err := Gather(output)
 	if err != nil {
 		return err
 	}
-	drained := make(chan struct{})
-	go func() {
-		defer close(drained)
-		defer reader.Close()
-		_, _ = io.Copy(output, reader) // only the output is lost
-	}()
 	process := exec.CommandContext(ctx, c.Line[0], c.Line[1:]...)
 	process.Env = append(os.Environ(), c.Env...)
 	process.Stdout, process.Stderr = writer, writer
-	if c.Stdout != nil {
-		process.Stdout = c.Stdout
-	}
 	if c.Stdin != nil {
 		process.Stdin = bytes.NewReader(c.Stdin)
 	}
@@ -94,12 +79,8 @@ func (c Command) run(ctx context.Context, output io.Writer) error {
 	if c.Started != nil {
 		c.Started(process.Process.Pid)
 	}
-	err = wait(ctx, process)
-	select {
-	case <-drained:
-	case <-time.After(lingerMax):
-	}
-	return err
+	defer finish()
+	return wait(ctx, process)
 }
 
 // unkillableAfter is how long a killed command is waited for. One that writes to a frozen file system does not die

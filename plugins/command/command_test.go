@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -69,4 +70,26 @@ func TestAChildThatIsLeftRunningHoldsNothingUpAndCanStillWrite(t *testing.T) {
 		t.Fatal(err)
 	}
 	testbed.WaitFor(t, "it to finish", func() bool { _, err := os.Stat(filepath.Join(dir, "done")); return err == nil })
+}
+
+func TestASlowLogLosesNoOutput(t *testing.T) {
+	// The log is stuck in the first line until well after the second has been written. The child keeps the pipe open.
+	dir := t.TempDir()
+	c := shell(`cd `+dir+`; echo first; until [ -e heard ]; do sleep 0.02; done; echo no room; sleep 600 & exit 4`, nil)
+	var group int
+	c.Started = func(id int) { group = id }
+	c.Log = plugins.NewLogger(func(_ slog.Level, text string) {
+		if text == "first" {
+			if err := os.WriteFile(filepath.Join(dir, "heard"), nil, 0o600); err != nil {
+				t.Error(err)
+			}
+			time.Sleep(500 * time.Millisecond)
+		}
+	})
+	if err := c.Run(t.Context()); err == nil || err.Error() != "sh failed: exit status 4: no room" {
+		t.Error(err)
+	}
+	if group != 0 {
+		testbed.Check(t, syscall.Kill(-group, syscall.SIGKILL))
+	}
 }

@@ -27,10 +27,8 @@ const (
 	// cancelGrace is more than a guard takes to give up on an operation.
 	cancelGrace = 5 * time.Second
 	// exitGrace is how long a process has to exit by itself.
-	exitGrace = 3 * time.Second
-	// lastWordsGrace is how long a child that has inherited a pipe can keep the end of its parent unnoticed.
-	lastWordsGrace = 200 * time.Millisecond
-	wakeInterval   = 100 * time.Millisecond
+	exitGrace    = 3 * time.Second
+	wakeInterval = 100 * time.Millisecond
 )
 
 // A Process is a plug-in at the other end of two pipes.
@@ -66,12 +64,17 @@ func start(child *exec.Cmd, name string, grace time.Duration, killRest func()) (
 	l := &link{child: child, name: name, killRest: killRest, exited: make(chan struct{})}
 	l.log.Store(slog.New(slog.DiscardHandler))
 	l.lines = command.NewLines(plugins.NewLogger(func(level slog.Level, text string) { l.log.Load().Log(context.Background(), level, text) }))
-	output, theirs, err := os.Pipe()
+	output, theirs, err := command.NewPipe()
 	if err != nil {
 		return nil, err
 	}
 	defer theirs.Close()
-	child.Stdout, child.Stderr, child.WaitDelay = theirs, l.lines, lastWordsGrace
+	remarks, finishRemarks, err := command.Gather(l.lines)
+	if err != nil {
+		return nil, errors.Join(err, output.Close())
+	}
+	defer remarks.Close()
+	child.Stdout, child.Stderr = theirs, remarks
 	if l.input, err = child.StdinPipe(); err == nil {
 		err = child.Start()
 	}
@@ -79,7 +82,7 @@ func start(child *exec.Cmd, name string, grace time.Duration, killRest func()) (
 		return nil, errors.Join(fmt.Errorf("start %s: %w", name, err), output.Close())
 	}
 	l.output, l.reader = output, protocol.NewReader(output)
-	go l.wait()
+	go l.wait(finishRemarks)
 	return &Process{client: protocol.NewClient(l, grace), link: l}, nil
 }
 
@@ -124,7 +127,7 @@ type link struct {
 	name     string
 	killRest func()
 	input    io.WriteCloser
-	output   *os.File
+	output   *command.Pipe
 	reader   protocol.Reader
 	lines    *command.Lines
 	log      atomic.Pointer[slog.Logger]
@@ -135,8 +138,9 @@ type link struct {
 	reaped bool
 }
 
-func (l *link) wait() {
+func (l *link) wait(finishRemarks func()) {
 	_ = l.child.Wait() // its state says more
+	finishRemarks()
 	status := fmt.Errorf("%s ended with %v", l.name, l.child.ProcessState)
 	if last := l.lines.Finish(); last != "" {
 		status = fmt.Errorf("%w: %s", status, last)
@@ -145,7 +149,7 @@ func (l *link) wait() {
 	l.status, l.reaped = status, true
 	l.mu.Unlock()
 	close(l.exited)
-	_ = l.output.SetReadDeadline(time.Now().Add(lastWordsGrace)) // it may be closed already
+	l.output.Exited()
 }
 
 // Send leaves it to Receive to say why a process has stopped reading.
@@ -158,7 +162,7 @@ func (l *link) Send(request protocol.Request) error {
 
 func (l *link) Receive() (protocol.Message, error) {
 	message, err := l.reader.Message()
-	if !errors.Is(err, io.EOF) && !errors.Is(err, os.ErrDeadlineExceeded) {
+	if !errors.Is(err, io.EOF) {
 		return message, err
 	}
 	select {
