@@ -25,8 +25,8 @@ func TestAnExecutableThatMisbehavesIsEndedAndUndoneByAFreshOne(t *testing.T) {
 		"misspells a key":        {`answer '"hold":true'`, `unknown field "hold"`},
 		"answers another":        {`op=collect answer`, `it answered "collect", which it was not asked`},
 		"exits":                  {`echo out of memory >&2; exit 9`, "exit status 9: out of memory"},
-		"hangs":                  {`sleep 600`, "its timeout of 2s passed"},
-		"stops":                  {`kill -STOP $$; sleep 600`, "its timeout of 2s passed"},
+		"hangs":                  {`sleep 600`, "its timeout of 1h0m0s passed"},
+		"stops":                  {`kill -STOP $$; sleep 600`, "its timeout of 1h0m0s passed"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
@@ -34,12 +34,17 @@ func TestAnExecutableThatMisbehavesIsEndedAndUndoneByAFreshOne(t *testing.T) {
 				prepare) answer '"undo":{"ticket":"t7"}';;
 				quiesce) echo $$ >$R/first; ` + c.quiesce + `; sleep 600;;
 				unquiesce) echo "$$ $(field ticket)" >$R/undone; answer '"held":true';;`)
-			if strings.Contains(c.want, "timeout") {
-				plugin.Timeout = 2 * shortly
+			timesOut := strings.Contains(c.want, "timeout")
+			if timesOut {
+				plugin.Timeout = limit
 			}
 			session := s.open(plugin)
-			_, err := session.Quiesce(t.Context())
-			wantError(t, err, nil, c.want)
+			quiesce := func() error { _, err := session.Quiesce(t.Context()); return err }
+			if timesOut {
+				wantError(t, s.outlast("first", quiesce), nil, c.want)
+			} else {
+				wantError(t, quiesce(), nil, c.want)
+			}
 			s.awaitDeath("first")
 			if pid, ticket, _ := strings.Cut(s.read("undone"), " "); ticket != "t7" || pid == s.read("first") {
 				t.Errorf("the undo was %q", s.read("undone"))
@@ -55,9 +60,10 @@ func TestAnExecutableThatMisbehavesIsEndedAndUndoneByAFreshOne(t *testing.T) {
 func TestAnOperationOutsideTheWindowHasALimitToo(t *testing.T) {
 	s := newSite(t)
 	plugin := s.external(`discover) echo $$ >$R/pid; sleep 600;;`)
-	plugin.WorkTimeout = 2 * shortly
-	_, err := s.open(plugin).Discover(t.Context())
-	wantError(t, err, nil, "plug-in external: discover: it took over 2s")
+	plugin.WorkTimeout = limit
+	session := s.open(plugin)
+	err := s.outlast("pid", func() error { _, err := session.Discover(t.Context()); return err })
+	wantError(t, err, nil, "plug-in external: discover: it took over 1h0m0s")
 	s.awaitDeath("pid")
 }
 

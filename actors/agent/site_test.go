@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/holdfast/holdfast/actors/agent"
 	"github.com/holdfast/holdfast/actors/entity"
@@ -32,6 +33,7 @@ type site struct {
 	root     string
 	settings config.Config
 	journal  *events.Journal
+	clock    clock
 
 	mu   sync.Mutex
 	said []string
@@ -41,6 +43,7 @@ func newSite(t *testing.T, adjust ...func(*config.Agent)) *site {
 	t.Helper()
 	t.Parallel()
 	s := &site{t: t, root: plugins.Resolved(t.TempDir()), settings: config.Config{Agent: config.Agent{Workers: 8}}}
+	s.clock.due = map[*time.Timer]time.Time{}
 	for _, each := range adjust {
 		each(&s.settings.Agent)
 	}
@@ -55,7 +58,7 @@ func newSite(t *testing.T, adjust ...func(*config.Agent)) *site {
 
 func (s *site) start() {
 	s.t.Helper()
-	a := agent.New(entity.NewRuntime(s.journal, entity.Environment{}), agent.Options{
+	a := agent.New(entity.NewRuntime(s.journal, entity.Environment{Clock: &s.clock}), agent.Options{
 		Directory: s.path("agent"), Settings: func() *config.Config { return &s.settings },
 	})
 	must(s.t, errors.Join(a.Initialise(s.t.Context()), a.Connect(s.t.Context())))

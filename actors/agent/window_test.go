@@ -17,8 +17,6 @@ import (
 	"github.com/holdfast/holdfast/simulations/testbed"
 )
 
-const shortly = config.Duration(time.Second)
-
 func TestUndosAreDurableFirstAndRunInReverse(t *testing.T) {
 	s := newSite(t)
 	session := s.open(s.commands("a", "", ""), s.commands("b", "", ""))
@@ -65,24 +63,26 @@ func TestNothingIsHeldWithoutTheJournal(t *testing.T) {
 
 func TestAQuiesceThatFreezesAndThenHangsLosesItsGroupAndIsUndone(t *testing.T) {
 	s := newSite(t)
-	hanging := s.commands("b", "trap '' TERM; sleep 600 & echo $! >$R/child; wait", "")
-	hanging.Timeout = 2 * shortly
-	_, err := s.open(s.commands("a", "", ""), hanging).Quiesce(t.Context())
-	wantError(t, err, nil, "plug-in b: quiesce: its timeout of 2s passed")
+	patient, hanging := s.commands("a", "", ""), s.commands("b", "trap '' TERM; sleep 600 & echo $! >$R/child; wait", "")
+	patient.Timeout, hanging.Timeout = 2*limit, limit
+	session := s.open(patient, hanging)
+	err := s.outlast("child", func() error { _, err := session.Quiesce(t.Context()); return err })
+	wantError(t, err, nil, "plug-in b: quiesce: its timeout of 1h0m0s passed")
 	s.awaitDeath("child")
 	s.wantLog("+a +b -b -a")
 }
 
 func TestTheDeadlineOfOneEndsTheWindowOfAll(t *testing.T) {
 	s := newSite(t)
-	brief := s.commands("b", "", "")
-	brief.Timeout = 2 * shortly
-	session := s.open(s.commands("a", "", "echo yes >$R/free"), brief)
+	patient, brief := s.commands("a", "", "echo yes >$R/free"), s.commands("b", "", "")
+	patient.Timeout, brief.Timeout = 2*limit, limit
+	session := s.open(patient, brief)
 	window := s.quiesce(session)
+	s.clock.skip(limit)
 	<-window.Done()
-	wantError(t, context.Cause(window), agent.ErrNotHeld, "plug-in b did not hold for the whole window: its timeout of 2s passed")
+	wantError(t, context.Cause(window), agent.ErrNotHeld, "plug-in b did not hold for the whole window: its timeout of 1h0m0s passed")
 	s.await("free")
-	wantError(t, session.Unquiesce(), agent.ErrNotHeld, "its timeout of 2s passed")
+	wantError(t, session.Unquiesce(), agent.ErrNotHeld, "its timeout of 1h0m0s passed")
 	s.wantLog("+a +b -b -a")
 	testbed.WaitFor(t, "the journal to say so", func() bool {
 		return slices.Contains([]string{"armed armed fired released released", "armed armed released fired released"}, s.events())
