@@ -175,8 +175,8 @@ func (h *Hub) start(order Order, sites []site) (*feed, error) {
 // makeRoom says whether a dataset can have a feed. It needs the hub's lock.
 func (h *Hub) makeRoom(dataset string) bool {
 	for name, f := range h.feeds {
-		if len(h.feeds) >= feedsMax && f.lost() != nil {
-			f.lose(nil)
+		if why := f.lost(); len(h.feeds) >= feedsMax && why != nil {
+			f.lose(why) // its other roots may still be listening
 			delete(h.feeds, name)
 		}
 	}
