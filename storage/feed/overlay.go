@@ -24,6 +24,8 @@ type upper struct {
 	path string
 }
 
+// overlaysAreSilent errs on the safe side by one release. Overlays opened their upper files with FMODE_NONOTIFY until commit
+// bc2473c90fca ("ovl: enable fsnotify events on underlying real files"), which was merged for Linux 6.5.
 func overlaysAreSilent() bool { return isKernelBefore(6, 6) }
 
 func (w *writers) addOverlays(task string) error {
