@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -38,8 +37,7 @@ var holdMethods = map[string][]string{
 func checkDatabases(catalog *Catalog, r *report) {
 	catalog.EachSettings(func(section string, settings Settings) {
 		for i, plugin := range settings.Plugins {
-			at := fmt.Sprintf("%s.plugins[%d]", section, i)
-			plugin.checkDatabase(func(key string, err error) { r.add(cmp.Or(r.lines[at+"."+key], r.lines[at]), at+"."+key, err) })
+			plugin.checkDatabase(r.within(fmt.Sprintf("%s.plugins[%d]", section, i)))
 		}
 	})
 }

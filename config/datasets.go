@@ -12,16 +12,16 @@ import (
 // value to see.
 func checkHost(config *Config, r *report) {
 	if (r.lines["host.cert_file"] == 0) != (r.lines["host.key_file"] == 0) {
-		r.add(r.lines["host"], "host", errors.New("needs both cert_file and key_file, or neither"))
+		r.at("host", errors.New("needs both cert_file and key_file, or neither"))
 	}
 	if config.Verify.Schedule.IsOnChange() {
-		r.add(r.lines["verify.schedule"], "verify.schedule", errors.New(`cannot be "on-change", which is for datasets`))
+		r.at("verify.schedule", errors.New(`cannot be "on-change", which is for datasets`))
 	}
 	for i, recipient := range config.Notify {
 		key := fmt.Sprintf("notify[%d]", i)
 		given := slices.DeleteFunc([]string{".url", ".url_file", ".command"}, func(field string) bool { return r.lines[key+field] == 0 })
 		if len(given) != 1 || given[0] == ".command" && len(recipient.Command) == 0 {
-			r.add(r.lines[key], key, errors.New("needs one of url, url_file and command"))
+			r.at(key, errors.New("needs one of url, url_file and command"))
 		}
 	}
 	// A file names only its own profiles, so that it means the same on any host.
@@ -32,7 +32,7 @@ func checkHost(config *Config, r *report) {
 	for i, dataset := range config.Datasets {
 		key := fmt.Sprintf("datasets[%d].profile", i)
 		if err := checkOneOf(dataset.Profile, profiles...); dataset.Profile != "" && err != nil {
-			r.add(r.lines[key], key, err)
+			r.at(key, err)
 		}
 	}
 }
@@ -49,7 +49,7 @@ func checkCatalog(catalog *Catalog, r *report) {
 	checkUnique := func(kind string, i int, name string) {
 		key := fmt.Sprintf("%ss[%d].name", kind, i)
 		if line, taken := firstLine[[2]string{kind, name}]; taken {
-			r.add(r.lines[key], key, fmt.Errorf("the %s at line %d is also named %q; rename one", kind, line, name))
+			r.at(key, fmt.Errorf("the %s at line %d is also named %q; rename one", kind, line, name))
 		} else if name != "" {
 			firstLine[[2]string{kind, name}] = r.lines[key]
 		}
@@ -62,7 +62,7 @@ func checkCatalog(catalog *Catalog, r *report) {
 		for j, err := range checkPaths(dataset.Paths) {
 			if err != nil {
 				key := fmt.Sprintf("datasets[%d].paths[%d]", i, j)
-				r.add(r.lines[key], key, err)
+				r.at(key, err)
 			}
 		}
 	}
@@ -73,7 +73,7 @@ func checkExcludes(catalog *Catalog, check func(pattern string) error, r *report
 		for i, pattern := range settings.Exclude {
 			if err := check(pattern); err != nil {
 				key := fmt.Sprintf("%s.exclude[%d]", section, i)
-				r.add(r.lines[key], key, err)
+				r.at(key, err)
 			}
 		}
 	})

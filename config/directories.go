@@ -86,11 +86,7 @@ func isRemoteAndPlain(address string) bool {
 
 func checkDirectories(config *Config, r *report) {
 	for i, d := range config.Directories {
-		fail := func(field string, err error) {
-			if section := fmt.Sprintf("directories[%d]", i); err != nil {
-				r.add(cmp.Or(r.lines[section+"."+field], r.lines[section]), section+"."+field, err)
-			}
-		}
+		fail := r.within(fmt.Sprintf("directories[%d]", i))
 		if slices.ContainsFunc(config.Directories[:i], func(earlier Directory) bool { return earlier.Name == d.Name }) {
 			fail("name", fmt.Errorf("%q is the name of an earlier directory", d.Name))
 		}

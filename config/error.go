@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // An Error is one problem with the configuration. Load joins all that it
@@ -45,6 +46,19 @@ type report struct {
 func (r *report) add(line int, key string, err error) {
 	if !r.full() {
 		r.problems = append(r.problems, &Error{File: r.file, Line: line, Key: key, Err: err})
+	}
+}
+
+// at adds a problem with a key, on that key's line.
+func (r *report) at(key string, err error) { r.add(r.lines[key], key, err) }
+
+// within returns a function that adds a problem, unless that is nil, with a field of a section or, for "", with all of it.
+// One with a field that is not given is on the section's line.
+func (r *report) within(section string) (fail func(field string, err error)) {
+	return func(field string, err error) {
+		if key := strings.TrimSuffix(section+"."+field, "."); err != nil {
+			r.add(cmp.Or(r.lines[key], r.lines[section]), key, err)
+		}
 	}
 }
 

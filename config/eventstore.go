@@ -119,8 +119,8 @@ func checkEventStore(e *EventStore, r *report) {
 	e.Backlog = cmp.Or(e.Backlog, DefaultBacklog)
 	switch user, password := e.URL.Credentials(); {
 	case e.PasswordFile != "" && (user == "" || password != ""):
-		r.add(r.lines["eventstore.url"], "eventstore.url", errors.New("needs a user and no password, beside a password_file"))
+		r.at("eventstore.url", errors.New("needs a user and no password, beside a password_file"))
 	case e.PasswordFile == "" && user != "" && password == "":
-		r.add(r.lines["eventstore.url"], "eventstore.url", errors.New("has a user and no password; add one, or a password_file"))
+		r.at("eventstore.url", errors.New("has a user and no password; add one, or a password_file"))
 	}
 }

@@ -79,7 +79,7 @@ func checkHooks(catalog *Catalog, r *report) {
 	catalog.EachSettings(func(section string, settings Settings) {
 		for i, hook := range settings.Hooks {
 			if key := fmt.Sprintf("%s.hooks[%d].command", section, i); len(hook.Command) > 0 && hook.Command[0] == "" {
-				r.add(r.lines[key], key, errors.New("begins with an empty word, where the program belongs"))
+				r.at(key, errors.New("begins with an empty word, where the program belongs"))
 			}
 		}
 	})

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
-	"strings"
 	"time"
 )
 
@@ -74,10 +73,7 @@ func checkIndexes(config *Config, r *report) {
 	for n := range config.Indexes {
 		index := &config.Indexes[n]
 		index.fillIn()
-		fail := func(field string, err error) {
-			key := strings.TrimSuffix(fmt.Sprintf("indexes[%d].%s", n, field), ".")
-			r.add(r.lines[key], key, err)
-		}
+		fail := r.within(fmt.Sprintf("indexes[%d]", n))
 		if taken[index.Name] {
 			fail("name", fmt.Errorf("%q is taken; choose another", index.Name))
 		}
@@ -100,7 +96,7 @@ func checkIndexes(config *Config, r *report) {
 	}
 	config.EachSettings(func(section string, settings Settings) {
 		if err := config.CheckIndex(settings); err != nil {
-			r.add(r.lines[section+".index"], section+".index", err)
+			r.at(section+".index", err)
 		}
 	})
 }

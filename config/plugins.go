@@ -151,12 +151,11 @@ func words(value reflect.Value) []string {
 func checkPlugins(catalog *Catalog, r *report) {
 	catalog.EachSettings(func(section string, settings Settings) {
 		if key := section + ".plugins"; len(settings.Plugins) > pluginsMax {
-			r.add(r.lines[key], key, fmt.Errorf("has more than %d", pluginsMax))
+			r.at(key, fmt.Errorf("has more than %d", pluginsMax))
 		}
 		names := PluginNames(settings.Plugins)
 		for i, plugin := range settings.Plugins {
-			at := fmt.Sprintf("%s.plugins[%d]", section, i)
-			fail := func(key string, err error) { r.add(cmp.Or(r.lines[at+"."+key], r.lines[at]), at+"."+key, err) }
+			fail := r.within(fmt.Sprintf("%s.plugins[%d]", section, i))
 			if plugin.Type == "" {
 				continue
 			}

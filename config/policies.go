@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -136,11 +135,7 @@ var (
 
 func checkPolicies(config *Config, r *report) {
 	for i, policy := range config.Policies {
-		fail := func(field string, err error) {
-			if section := fmt.Sprintf("policies[%d]", i); err != nil {
-				r.add(cmp.Or(r.lines[section+"."+field], r.lines[section]), section+"."+field, err)
-			}
-		}
+		fail := r.within(fmt.Sprintf("policies[%d]", i))
 		if slices.ContainsFunc(config.Policies[:i], func(earlier Policy) bool { return earlier.Name == policy.Name }) {
 			fail("name", fmt.Errorf("%q is the name of an earlier policy", policy.Name))
 		}

@@ -34,7 +34,7 @@ const replicationLimitMin = 16 << 10
 
 func checkScanEvery(interval Duration, key string, r *report) {
 	if r.lines[key] != 0 && interval < Duration(intervalMin) {
-		r.add(r.lines[key], key, fmt.Errorf("is too often; the shortest interval is %v", intervalMin))
+		r.at(key, fmt.Errorf("is too often; the shortest interval is %v", intervalMin))
 	}
 }
 
@@ -45,7 +45,7 @@ func checkReplication(catalog *Catalog, r *report) {
 		}
 		checkScanEvery(settings.Replication.ScanEvery, section+".replication.scan_every", r)
 		if key, limit := section+".replication.limit", settings.Replication.Limit; limit > 0 && limit < replicationLimitMin {
-			r.add(r.lines[key], key, errors.New("is too low; the lowest is 16KiB/s, and 0 means no limit"))
+			r.at(key, errors.New("is too low; the lowest is 16KiB/s, and 0 means no limit"))
 		}
 	})
 }
@@ -55,7 +55,7 @@ func checkReplicas(config *Config, r *report) {
 	for i, replica := range config.Replicas {
 		fail := func(field string, format string, arguments ...any) {
 			key := fmt.Sprintf("replicas[%d].%s", i, field)
-			r.add(r.lines[key], key, fmt.Errorf(format, arguments...))
+			r.at(key, fmt.Errorf(format, arguments...))
 		}
 		checkScanEvery(replica.ScanEvery, fmt.Sprintf("replicas[%d].scan_every", i), r)
 		for _, earlier := range config.Replicas[:i] {

@@ -107,10 +107,7 @@ func (c *Config) CheckVaults(settings Settings) error {
 func checkVaults(config *Config, r *report) {
 	for n, vault := range config.Vaults {
 		section := fmt.Sprintf("vaults[%d]", n)
-		fail := func(field string, err error) {
-			key := strings.TrimSuffix(section+"."+field, ".")
-			r.add(r.lines[key], key, err)
-		}
+		fail := r.within(section)
 		vault.check(func(field string) bool { return r.lines[section+"."+field] > 0 }, fail)
 		for _, earlier := range config.Vaults[:n] {
 			if vault.Name != "" && vault.Name == earlier.Name {
@@ -129,7 +126,7 @@ func checkVaults(config *Config, r *report) {
 	}
 	config.EachSettings(func(section string, settings Settings) {
 		if err := config.CheckVaults(settings); err != nil {
-			r.add(r.lines[section+".vaults"], section+".vaults", err)
+			r.at(section+".vaults", err)
 		}
 	})
 }

@@ -59,9 +59,9 @@ func checkVolumes(catalog *Catalog, r *report) {
 		key, c := section+".volume_commands", settings.VolumeCommands
 		for i, line := range [][]string{c.Create, c.Mount, c.Remove} {
 			if name := [...]string{"create", "mount", "remove"}[i]; len(line) == 0 {
-				r.add(r.lines[key], key, fmt.Errorf("needs a %s command as well", name))
+				r.at(key, fmt.Errorf("needs a %s command as well", name))
 			} else if line[0] == "" {
-				r.add(r.lines[key+"."+name], key+"."+name, errors.New("begins with an empty word, where the program belongs"))
+				r.at(key+"."+name, errors.New("begins with an empty word, where the program belongs"))
 			}
 		}
 	})
