@@ -176,7 +176,7 @@ func (p *planner) liveVersions(stream string) map[uint64]bool {
 	case events.RosterStream:
 		p.roster.addLiveVersions(live)
 	case events.ArrivalsStream:
-		p.arrivals.addLiveVersions(live)
+		addVersions(live, p.arrivals.Latest)
 	case events.RepositoryStream:
 		addVersions(live, p.repository.Profiles)
 		addVersions(live, p.repository.Datasets)
@@ -184,7 +184,7 @@ func (p *planner) liveVersions(stream string) map[uint64]bool {
 	return live
 }
 
-func addVersions[E any](versions map[uint64]bool, entries map[string]Made[E]) {
+func addVersions[K comparable, E any](versions map[uint64]bool, entries map[K]Made[E]) {
 	for _, entry := range entries {
 		versions[entry.Version] = true
 	}

@@ -112,9 +112,3 @@ func (a *Arrivals) Apply(event events.Event) {
 		a.Latest[Lane{e.From, e.Kind}] = made(e, event)
 	}
 }
-
-func (a *Arrivals) addLiveVersions(live map[uint64]bool) {
-	for _, latest := range a.Latest {
-		live[latest.Version] = true
-	}
-}

@@ -190,11 +190,9 @@ func (q *Queue) List(filter Filter) Page {
 		if !filter.passes(job) {
 			continue
 		}
-		if len(page.Jobs) == filter.Limit {
-			page.Next = page.Jobs[filter.Limit-1].Submitted
+		if page.add(job, filter.Limit); page.Next != 0 {
 			break
 		}
-		page.Jobs = append(page.Jobs, *job)
 	}
 	return page
 }

@@ -101,8 +101,6 @@ func (r *Roster) addLiveVersions(live map[uint64]bool) {
 	addVersions(live, r.Homes)
 	addVersions(live, r.Permits)
 	addVersions(live, r.Directories)
-	for _, base := range r.Bases {
-		live[base.Version] = true
-	}
+	addVersions(live, r.Bases)
 	live[r.Queued.Version] = true
 }

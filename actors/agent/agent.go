@@ -204,7 +204,5 @@ func (a *Agent) awaitRecords(holds []*hold) {
 
 // within is context.WithTimeout by the environment's clock.
 func (a *Agent) within(ctx context.Context, limit time.Duration) (_ context.Context, stop func()) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	stopTimer := a.runtime.Clock.AfterFunc(limit, func() { cancel(fmt.Errorf("it took over %v", limit)) })
-	return ctx, func() { stopTimer(); cancel(nil) }
+	return a.runtime.WithTimeout(ctx, limit, fmt.Errorf("it took over %v", limit))
 }

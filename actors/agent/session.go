@@ -84,9 +84,6 @@ func (a *Agent) Open(workflow Workflow) (*Session, error) {
 	return s, nil
 }
 
-// SetLog gives the messages to another log, such as that of the job's next step.
-func (s *Session) SetLog(log *slog.Logger) { s.messages.redirect(log) }
-
 // Paths returns the dataset's directories, which a proposal may have changed.
 func (s *Session) Paths() []string { return s.workflow.Paths }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"time"
 
@@ -207,11 +206,9 @@ func libraryOptions(settings config.EventStore) (*esdb.Configuration, error) {
 	}
 	options.Username, options.Password = settings.URL.Credentials()
 	if settings.PasswordFile != "" {
-		text, err := os.ReadFile(settings.PasswordFile)
-		if err != nil {
+		if options.Password, err = config.ReadSecret(settings.PasswordFile); err != nil {
 			return nil, fmt.Errorf("the password file: %w", err)
 		}
-		options.Password = strings.TrimRight(strings.TrimPrefix(string(text), "\ufeff"), "\r\n")
 	}
 	// With only one of the two, the library would send neither and say nothing.
 	if (options.Username == "") != (options.Password == "") {

@@ -150,13 +150,7 @@ func (b *Bridge) Hurry(ctx context.Context, dataset string) (found bool, err err
 	if err != nil || len(page.Jobs) == 0 {
 		return false, err
 	}
-	if page.Jobs[0].Status == projections.Queued {
-		return true, b.Engine.Claim(page.Jobs[0].ID)
-	}
-	if err = b.Engine.Retry(ctx, page.Jobs[0].ID); errors.Is(err, job.ErrRefused) || errors.Is(err, queue.ErrStopped) {
-		err = nil // it has begun meanwhile, or will under the next host
-	}
-	return true, err
+	return true, b.Engine.Hurry(ctx, page.Jobs[0])
 }
 
 // Submit queues a transfer, under an id if that is not empty, and hurries the one that it is behind.

@@ -17,6 +17,8 @@ import (
 
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/holdfast/holdfast/storage/durable"
 )
 
 // A key is kept by people: printed, mailed, pasted and typed again. So it is written in Crockford's base 32, which has
@@ -135,7 +137,7 @@ func createSynced(path string, text []byte) error {
 	_, err = file.Write(text)
 	err = errors.Join(err, file.Sync(), file.Close())
 	for _, dir := range changed {
-		err = errors.Join(err, syncDirectory(dir))
+		err = errors.Join(err, durable.Sync(dir))
 	}
 	if err != nil {
 		_ = os.Remove(path) // nothing has been encrypted with it
@@ -146,12 +148,4 @@ func createSynced(path string, text []byte) error {
 func isMissing(path string) bool {
 	_, err := os.Stat(path)
 	return errors.Is(err, fs.ErrNotExist)
-}
-
-func syncDirectory(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }
