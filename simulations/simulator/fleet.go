@@ -51,7 +51,7 @@ func newFleet(w *world) feature {
 			{name: "send-each-second", do: on(func(m *member, a *arguments) {
 				for range a.number() {
 					f.post(m)
-					w.runUntil(time.Second, func() bool { return false })
+					w.pass(time.Second)
 				}
 			})},
 			{name: "crash", do: on(func(m *member, a *arguments) { m.crash(a.duration()) })},
@@ -169,7 +169,7 @@ func (f *fleet) explore(length time.Duration) {
 			pick(f.world, "copy-journal ", "copy-journal ", "lose-journal ")+host,
 			pick(f.world, "bad-network 20 30 "+f.someTime(20*time.Second)+" 20s", "serve "+host, "send "+host),
 		))
-		f.runUntil(f.upTo(pick(f.world, 20*time.Millisecond, 300*time.Millisecond, 2*time.Second, 10*time.Second)), func() bool { return false })
+		f.pass(f.upTo(pick(f.world, 20*time.Millisecond, 300*time.Millisecond, 2*time.Second, 10*time.Second)))
 	}
 }
 
@@ -209,7 +209,7 @@ func (f *fleet) owed() string {
 func (f *fleet) conclude() {
 	const roundsMax = 8
 	for round := 0; f.members != nil && !f.failed(); round++ {
-		f.runUntil(topology.Heartbeat, func() bool { return false })
+		f.pass(topology.Heartbeat)
 		f.settle()
 		if f.failed() || !f.administer() {
 			break

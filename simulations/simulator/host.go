@@ -69,7 +69,7 @@ func (p *process) main() {
 			m.replace(m.stateDisk.Copy(), m.storage.Copy())
 		}
 	})
-	p.block(context.Background(), func() bool { return false })
+	p.idle(context.Background())
 }
 
 func (p *process) serve(journal *events.Journal) (err error) {
@@ -100,6 +100,9 @@ func (p *process) serve(journal *events.Journal) (err error) {
 	}
 	s.Jobs, s.Index.Engine, p.modules = s.Engine, s.Engine, []module.Module{s.Engine.Module()}
 	for _, f := range p.world.features {
+		if !p.alive() {
+			return errKilled
+		}
 		if f.wire != nil {
 			f.wire(p)
 		}
@@ -115,7 +118,7 @@ func (p *process) serve(journal *events.Journal) (err error) {
 		p.handler = sync.OnceValue(s.Handler)
 		p.world.note("host is running")
 	}
-	if p.block(p.ctx, func() bool { return false }) {
+	if p.idle(p.ctx) {
 		p.handler = nil
 	}
 	return modules.Stop(background)

@@ -59,19 +59,7 @@ func newIndexing(w *world) feature {
 }
 
 // conclude looks often, since the dataset's schedule keeps giving the index more to do.
-func (x *indexing) conclude() {
-	const look, patience = 20 * time.Second, time.Hour
-	for waited := time.Duration(0); !x.failed(); waited += look {
-		difference := x.difference()
-		if difference == "" {
-			return
-		}
-		if waited >= patience {
-			x.violate("rule 6: after %v, %s", patience, difference)
-		}
-		x.runUntil(look, func() bool { return false })
-	}
-}
+func (x *indexing) conclude() { x.converge(time.Hour, x.difference) }
 
 func (x *indexing) difference() string {
 	listed, err := x.snapshots.readAll(x.machine.storage.Copy())

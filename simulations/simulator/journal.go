@@ -48,11 +48,15 @@ func newJournalRules(w *world) feature {
 	}
 }
 
+func isCommit(op simdisk.Op) bool {
+	// Closing a log syncs a trailer, which is smaller than any commit.
+	const commitBytesMin = 32
+	return op.Verb == simdisk.Sync && path.Ext(op.Path) == ".log" && op.DirtyBytes >= commitBytesMin
+}
+
 // openJournal lets Pebble's background work run unscheduled: what it does changes no event, and it holds mutexes
 // meanwhile. The sync of each commit is a step of its own, though, at which the event is written and not yet durable.
 func (p *process) openJournal() (*events.Journal, error) {
-	// Closing a log syncs a trailer, which is smaller than any commit.
-	const commitBytesMin = 32
 	m := p.world.machine
 	var (
 		opened     atomic.Bool
@@ -66,7 +70,7 @@ func (p *process) openJournal() (*events.Journal, error) {
 	p.stateDisk.Before = func(op simdisk.Op) error {
 		switch {
 		case op.Verb == simdisk.Read || !p.alive():
-		case opened.Load() && op.Verb == simdisk.Sync && path.Ext(op.Path) == ".log" && op.DirtyBytes >= commitBytesMin:
+		case opened.Load() && isCommit(op):
 			return p.world.journal.commit(p)
 		case doomed && !strings.Contains(op.Path, "reserve") && writesLeft.Add(-1) == 0:
 			freeze()
@@ -81,7 +85,7 @@ func (p *process) openJournal() (*events.Journal, error) {
 		freeze()
 		m.startCrash, m.stateDisk = 0, frozen
 		m.after(0, func() { m.crash(true) })
-		p.block(context.Background(), func() bool { return false })
+		p.idle(context.Background())
 	}
 	return journal, err
 }

@@ -118,15 +118,10 @@ func (m *machine) serving() *process {
 }
 
 func (m *machine) start() {
-	p := &process{world: m.world}
-	p.ctx, p.stop = context.WithCancel(context.Background())
+	p := newProcess(m.world)
 	m.process = p
 	m.note("host starts")
-	m.running.Add(1)
-	p.AfterFunc(0, func() {
-		defer m.running.Done()
-		p.main()
-	})
+	p.spawn(p.main)
 	m.ping(p)
 }
 
@@ -164,7 +159,7 @@ func (m *machine) write(p *process) (alive bool) {
 		if armed.writesLeft--; armed.writesLeft <= 0 {
 			m.armed = nil
 			m.after(0, func() { m.crash(armed.powerCut) })
-			return p.block(context.Background(), func() bool { return false })
+			return p.idle(context.Background())
 		}
 	}
 	if m.stall.writesLeft--; m.stall.writesLeft == 0 {

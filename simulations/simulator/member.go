@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"path"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -78,18 +77,14 @@ func (m *member) start() {
 	if m.life != nil || m.gone {
 		return
 	}
-	l := &life{process: &process{world: m.fleet.world}, member: m}
-	l.ctx, l.stop = context.WithCancel(context.Background())
+	l := &life{process: newProcess(m.fleet.world), member: m}
 	m.life = l
 	l.task(l.run)
 }
 
-// task runs work in the daemon. The simulation does not end before that has.
+// task runs work in the daemon, unless that has died by then.
 func (l *life) task(work func()) {
-	running := &l.world.machine.running
-	running.Add(1)
-	l.AfterFunc(0, func() {
-		defer running.Done()
+	l.spawn(func() {
 		if l.alive() {
 			work()
 		}
@@ -161,7 +156,6 @@ func (l *life) recoverJournal() error {
 
 // openJournal makes the sync of each commit a step, as the simulated host's does.
 func (l *life) openJournal() (*events.Journal, error) {
-	const commitBytesMin = 32
 	m := l.member
 	if m.recovering {
 		if err := l.recoverJournal(); err != nil {
@@ -171,12 +165,12 @@ func (l *life) openJournal() (*events.Journal, error) {
 	var opened atomic.Bool
 	defer opened.Store(true)
 	m.disk.Before = func(op simdisk.Op) error {
-		if !opened.Load() || !l.alive() || op.Verb != simdisk.Sync || path.Ext(op.Path) != ".log" || op.DirtyBytes < commitBytesMin {
+		if !opened.Load() || !l.alive() || !isCommit(op) {
 			return nil
 		}
 		if m.writesLeft--; m.writesLeft == 0 {
 			m.fleet.after(0, func() { m.crash(0) })
-			l.block(context.Background(), func() bool { return false })
+			l.idle(context.Background())
 		} else {
 			l.sleep(m.fleet.upTo(slownessNormal))
 		}
@@ -231,7 +225,7 @@ func (l *life) serve(secrets *memberSecrets) error {
 		l.started = true
 		m.fleet.note("%s is running", m.name)
 	}
-	l.block(l.ctx, func() bool { return false })
+	l.idle(l.ctx)
 	return modules.Stop(background)
 }
 

@@ -46,7 +46,7 @@ func newNetwork(w *world) feature {
 		},
 		heal: func() { mend(); n.partitionEnds = 0 },
 		// A copy of an old request could otherwise undo what the features after this one ask for.
-		conclude: func() { w.runUntil(max(n.quietFrom-w.elapsed, 0), func() bool { return false }) },
+		conclude: func() { w.pass(max(n.quietFrom-w.elapsed, 0)) },
 	}
 }
 
@@ -83,7 +83,11 @@ func (p *process) call(ctx context.Context, what string, handle func()) error {
 	})
 	ctx, cancel := context.WithTimeoutCause(ctx, callPatience, errNoAnswer)
 	defer cancel()
-	return p.await(ctx, answered)
+	err := p.await(ctx, answered)
+	if !p.alive() { // what handle writes is the world's, and a message that comes twice may yet write it again
+		return errKilled
+	}
+	return err
 }
 
 // ask is a client of the host. It repeats a request until serve, which runs in the host, gives an answer that is final

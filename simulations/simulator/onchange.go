@@ -135,6 +135,8 @@ func (s senses) Look(_ context.Context, dataset string, _ bool, since time.Time)
 		return scan.Stale, err
 	}
 	switch latest, err := snapshot.NewestIntact(opened, dataset); {
+	case !s.process.alive():
+		return scan.Stale, errKilled
 	case latest != nil && maps.Equal(files, s.sources.scanned[string(latest.Tree)]):
 		return scan.Same, nil
 	case edited.After(since):

@@ -61,8 +61,11 @@ func (f *policies) wire(p *process) {
 		Runtime: p.runtime, Ledgers: p.server.Ledgers, Settings: func() *config.Config { return p.settings },
 		Site: func(host string) provision.Site { return homeSite{f.hosts[host], p} }, IsStandby: func() bool { return false },
 	})
-	if err != nil && p.alive() {
-		f.violate("the roster cannot be read: %v", err)
+	if err != nil {
+		if p.alive() {
+			f.violate("the roster cannot be read: %v", err)
+		}
+		return
 	}
 	service.Engine, p.server.Policies = p.server.Engine, service
 	register(p, service.Workflow())

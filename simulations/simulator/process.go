@@ -25,6 +25,12 @@ type process struct {
 	dead atomic.Bool
 }
 
+func newProcess(w *world) *process {
+	p := &process{world: w}
+	p.ctx, p.stop = context.WithCancel(context.Background())
+	return p
+}
+
 func (p *process) alive() bool { return !p.dead.Load() }
 
 func (p *process) environment() entity.Environment {
@@ -51,6 +57,16 @@ func (p *process) AfterFunc(delay time.Duration, work func()) (stop func() bool)
 	}
 	defer p.world.handOver.Add(1)
 	return p.world.add(&task{owner: p, start: func() { go work() }}, delay).stop
+}
+
+// spawn runs work as a task of the process, also if that has died by then. The simulation does not end before it has.
+func (p *process) spawn(work func()) {
+	running := &p.world.machine.running
+	running.Add(1)
+	p.AfterFunc(0, func() {
+		defer running.Done()
+		work()
+	})
 }
 
 // Read is the source of ids.
@@ -86,6 +102,11 @@ func (p *process) block(ctx context.Context, until func() bool) (alive bool) {
 	})
 	<-resume
 	return p.alive()
+}
+
+// idle lets other tasks run until ctx has ended or the process has died, and says whether it is alive.
+func (p *process) idle(ctx context.Context) (alive bool) {
+	return p.block(ctx, func() bool { return false })
 }
 
 func isClosed(signal <-chan struct{}) bool {

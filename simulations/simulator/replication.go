@@ -156,10 +156,7 @@ func (r *replication) call(act func(context.Context, *replica.Service) error, do
 		done(errKilled)
 		return
 	}
-	running := &r.machine.running
-	running.Add(1)
-	p.AfterFunc(0, func() {
-		defer running.Done()
+	p.spawn(func() {
 		if !p.alive() {
 			return
 		}

@@ -73,7 +73,7 @@ func (a *arguments) pattern() *regexp.Regexp {
 
 func (w *world) verbs() []verb {
 	all := []verb{
-		{name: "wait", do: func(a *arguments) { w.runUntil(a.duration(), func() bool { return false }) }},
+		{name: "wait", do: func(a *arguments) { w.pass(a.duration()) }},
 		{name: "settle", do: func(*arguments) { w.settle() }},
 		{name: "heal", do: func(*arguments) { w.heal() }},
 		{name: "await", do: func(a *arguments) { w.awaitLine(a.pattern()) }},
@@ -147,7 +147,7 @@ func (w *world) explore() {
 		w.play(line)
 		// Most lines come while the work of those before is under way.
 		pause := pick(w, 5*time.Millisecond, 50*time.Millisecond, 200*time.Millisecond, time.Second, 5*time.Second, 2*time.Minute)
-		w.runUntil(w.upTo(pause), func() bool { return false })
+		w.pass(w.upTo(pause))
 	}
 }
 

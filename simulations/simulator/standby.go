@@ -62,14 +62,11 @@ func (s *standbyHost) start() {
 		s.after(restartPause, s.start)
 		return
 	}
-	p, disk, indexes := &process{world: s.world}, s.disk, s.indexes.open()
-	p.ctx, p.stop = context.WithCancel(context.Background())
+	p, disk, indexes := newProcess(s.world), s.disk, s.indexes.open()
 	s.process = p
 	s.machine.others = append(s.machine.others, p)
-	s.machine.running.Add(1)
 	s.lingering.Add(1)
-	p.AfterFunc(0, func() {
-		defer s.machine.running.Done()
+	p.spawn(func() {
 		defer s.lingering.Add(-1)
 		if err := s.serve(p, disk, indexes); p.alive() {
 			s.violate("rule 1: the standby has stopped: %v", err)
@@ -98,7 +95,7 @@ func (s *standbyHost) serve(p *process, disk, indexes *simdisk.Disk) error {
 		s.service, s.stirred = service, true
 		s.note("standby is running")
 	}
-	p.block(p.ctx, func() bool { return false })
+	p.idle(p.ctx)
 	return modules.Stop(background)
 }
 
@@ -185,11 +182,6 @@ func (s primarySide) Dial(context.Context, replica.Host) (io.ReadWriteCloser, er
 	p, service := standby.process, standby.service
 	near, far := connect(s.process, p)
 	far.wrote = func() { standby.stirred = true }
-	s.machine.running.Add(1)
-	running := &s.machine.running
-	p.AfterFunc(0, func() {
-		defer running.Done()
-		service.Accept(p.ctx, far, replica.Host{Key: "primary", Name: "primary"})
-	})
+	p.spawn(func() { service.Accept(p.ctx, far, replica.Host{Key: "primary", Name: "primary"}) })
 	return near, nil
 }

@@ -210,16 +210,8 @@ func (v *vaults) heal() {
 
 // conclude looks often, since the schedules keep giving the vaults more to do. A failed update is left alone for an hour.
 func (v *vaults) conclude() {
-	const look, patience = 20 * time.Second, 2 * time.Hour
-	for waited := time.Duration(0); v.enabled && !v.failed(); waited += look {
-		difference := v.difference()
-		if difference == "" {
-			return
-		}
-		if waited >= patience {
-			v.violate("rule 6: after %v, %s", patience, difference)
-		}
-		v.runUntil(look, func() bool { return false })
+	if v.enabled {
+		v.converge(2*time.Hour, v.difference)
 	}
 }
 

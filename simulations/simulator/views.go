@@ -93,6 +93,9 @@ func (c *capture) Read(ctx context.Context) (*store.Record, error) {
 	if err != nil {
 		return nil, err
 	}
+	if !c.process.alive() {
+		return nil, errKilled
+	}
 	record := &store.Record{Roots: []store.Root{{Path: c.order.Source.Paths[0]}}, Tree: top.Encode(), Consistency: store.ConsistencyCrash}
 	if c.options.Previous != nil {
 		record.Parent = c.options.Previous.Number

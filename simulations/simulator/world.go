@@ -108,6 +108,24 @@ func (w *world) runUntil(patience time.Duration, holds func() bool) bool {
 	return !w.failed()
 }
 
+// pass runs tasks for a while.
+func (w *world) pass(length time.Duration) { w.runUntil(length, func() bool { return false }) }
+
+// converge lets time pass until there is no difference, which costs too much to look for after each step.
+func (w *world) converge(patience time.Duration, difference func() string) {
+	const look = 20 * time.Second
+	for waited := time.Duration(0); !w.failed(); waited += look {
+		found := difference()
+		if found == "" {
+			return
+		}
+		if waited >= patience {
+			w.violate("rule 6: after %v, %s", patience, found)
+		}
+		w.pass(look)
+	}
+}
+
 // settleMax is far more than any back-off, even after the clock has been set back.
 const settleMax = 12 * time.Hour
 
