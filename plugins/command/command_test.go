@@ -73,17 +73,19 @@ func TestAChildThatIsLeftRunningHoldsNothingUpAndCanStillWrite(t *testing.T) {
 }
 
 func TestASlowLogLosesNoOutput(t *testing.T) {
-	// The log is stuck in the first line until well after the second has been written. The child keeps the pipe open.
+	// The command exits while the log is busy with its first line, and leaves more in the pipe than one read takes. Its child
+	// keeps the pipe open.
 	dir := t.TempDir()
-	c := shell(`cd `+dir+`; echo first; until [ -e heard ]; do sleep 0.02; done; echo no room; sleep 600 & exit 4`, nil)
+	c := shell(`cd `+dir+`; echo slow; until [ -e heard ]; do sleep 0.02; done
+		echo slow; printf '%040000d\n' 0; echo no room; sleep 600 & exit 4`, nil)
 	var group int
 	c.Started = func(id int) { group = id }
 	c.Log = plugins.NewLogger(func(_ slog.Level, text string) {
-		if text == "first" {
+		if text == "slow" {
 			if err := os.WriteFile(filepath.Join(dir, "heard"), nil, 0o600); err != nil {
 				t.Error(err)
 			}
-			time.Sleep(500 * time.Millisecond)
+			time.Sleep(300 * time.Millisecond)
 		}
 	})
 	if err := c.Run(t.Context()); err == nil || err.Error() != "sh failed: exit status 4: no room" {
