@@ -105,24 +105,3 @@ func (a *app) printReplicas(replicas []api.Replica) error {
 	}
 	return err
 }
-
-// waitGrace is how long after its timeout a wait still listens for the host to say what is in the way.
-const waitGrace = 2 * time.Second
-
-// awaitReplicas comes after the jobs have ended, since some replicas follow their snapshots.
-func (a *app) awaitReplicas(ctx context.Context, deadline time.Time) error {
-	var wait api.ReplicaWait
-	if !deadline.IsZero() {
-		wait.TimeoutSeconds = max(time.Until(deadline), time.Millisecond).Seconds()
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadlineCause(ctx, deadline.Add(waitGrace), errors.New("timed out waiting for the replicas"))
-		defer cancel()
-	}
-	return a.connected(ctx, host.ReadJournal, func(ctx context.Context, c *client.Client) error {
-		_, err := c.AwaitReplicas(ctx, wait)
-		if err != nil {
-			return cmp.Or(context.Cause(ctx), err)
-		}
-		return nil
-	})
-}

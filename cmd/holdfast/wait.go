@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,8 @@ const (
 	waitPauseMax = 200 * time.Millisecond
 	// unattendedMax is how long jobs may have no host: one command may be taking over from another, or a daemon starting.
 	unattendedMax = 2 * time.Second
+	// waitGrace is how long after its timeout a wait still listens for the host to say what is in the way.
+	waitGrace = 5 * time.Second
 )
 
 func (a *app) wait() *cobra.Command {
@@ -29,31 +32,37 @@ func (a *app) wait() *cobra.Command {
 		Short: "Return when no job is queued, running or waiting, and every replica has all changes so far",
 		Args:  exactly(),
 		RunE: a.andSatellites(func(command *cobra.Command) error {
-			ctx := command.Context()
+			ctx, deadline := command.Context(), time.Time{}
 			if timeout > 0 {
 				var cancel context.CancelFunc
-				ctx, cancel = context.WithDeadline(ctx, began.Add(time.Duration(timeout)))
+				deadline = began.Add(time.Duration(timeout))
+				ctx, cancel = context.WithDeadlineCause(ctx, deadline.Add(waitGrace), errors.New("timed out, and the host does not answer"))
 				defer cancel()
 			}
-			queue, err := a.awaitIdle(ctx)
-			if errors.Is(err, context.DeadlineExceeded) {
-				return fmt.Errorf("timed out with %d running, %d queued and %d waiting; \"holdfast jobs\" shows them", queue.Running, queue.Queued, queue.Waiting)
-			} else if err != nil {
-				return err
+			// The jobs come first, since some replicas follow their snapshots.
+			err := a.awaitIdle(ctx, deadline)
+			if err == nil {
+				err = a.awaitReplicas(ctx, deadline)
 			}
-			deadline, _ := ctx.Deadline()
-			return a.awaitReplicas(command.Context(), deadline)
+			if err != nil {
+				return cmp.Or(context.Cause(ctx), err)
+			}
+			return nil
 		}),
 	}
 	command.Flags().Func("timeout", "give up after `DURATION`, such as 10m", parseInto(&timeout))
 	return command
 }
 
-// awaitIdle returns the queue as it last saw it. Without a host it lets go of the journal between looks, so that one can start.
-func (a *app) awaitIdle(ctx context.Context) (queue api.Queue, err error) {
+// awaitIdle looks at least once, however short the time. Without a host it lets go of the journal between looks, so that one can start.
+func (a *app) awaitIdle(ctx context.Context, deadline time.Time) error {
+	var queue api.Queue
 	idle := func() bool { return queue.Queued+queue.Running+queue.Waiting == 0 }
 	delay, attendedAt := waitPauseMin, time.Now()
 	sleep := func() error {
+		if !deadline.IsZero() && time.Now().After(deadline) {
+			return fmt.Errorf("timed out with %d running, %d queued and %d waiting; \"holdfast jobs\" shows them", queue.Running, queue.Queued, queue.Waiting)
+		}
 		select {
 		case <-time.After(delay):
 		case <-ctx.Done():
@@ -71,19 +80,31 @@ func (a *app) awaitIdle(ctx context.Context) (queue api.Queue, err error) {
 				if queue = seen; idle() || !queue.Attended {
 					return nil
 				}
-				if attendedAt = time.Now(); sleep() != nil {
-					return context.Cause(ctx)
+				attendedAt = time.Now()
+				if err := sleep(); err != nil {
+					return err
 				}
 			}
 		})
 		if err != nil || idle() {
-			return queue, err
+			return err
 		}
 		if time.Since(attendedAt) > unattendedMax {
-			return queue, errors.New(`there are unfinished jobs and nothing to run them; start "holdfast serve", or use "holdfast jobs retry"`)
+			return errors.New(`there are unfinished jobs and nothing to run them; start "holdfast serve", or use "holdfast jobs retry"`)
 		}
 		if err := sleep(); err != nil {
-			return queue, err
+			return err
 		}
 	}
+}
+
+func (a *app) awaitReplicas(ctx context.Context, deadline time.Time) error {
+	var wait api.ReplicaWait
+	if !deadline.IsZero() {
+		wait.TimeoutSeconds = max(time.Until(deadline), time.Millisecond).Seconds()
+	}
+	return a.connected(ctx, host.ReadJournal, func(ctx context.Context, c *client.Client) error {
+		_, err := c.AwaitReplicas(ctx, wait)
+		return err
+	})
 }
