@@ -13,16 +13,12 @@ import (
 	"github.com/holdfast/holdfast/events"
 	"github.com/holdfast/holdfast/host/access"
 	"github.com/holdfast/holdfast/host/secret"
+	"github.com/holdfast/holdfast/simulations/testbed"
 )
 
 const password = "long enough"
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testbed.Check
 
 // newService has the user "u", and a clock that only the test moves.
 func newService(t *testing.T) (*access.Service, *time.Time) {

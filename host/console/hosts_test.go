@@ -36,7 +36,7 @@ func TestJoiningAndApproving(t *testing.T) {
 		wantFile(t, root+"/copy/"+directory+"/1", "")
 		tab.Click("Approve")
 		tab.See("Approved removing or rewriting 3 files of projects.")
-		tab.Click("Dismiss")
+		dismissToasts(tab)
 		primary.Must(t, "wait")
 		if _, err := os.Stat(root + "/copy/" + directory); err == nil {
 			t.Errorf("the standby still has %s", directory)
@@ -49,7 +49,7 @@ func joins(tab *browser.Tab, invitation string) {
 	tab.Click("Join a host")
 	tab.Fill("Invitation", invitation[:len(invitation)/2])
 	tab.Click("Join")
-	tab.WaitUntil("document.querySelector('.dialog-problem').innerText.includes('token')")
+	tab.See("it is cut short or mistyped")
 	tab.Look("join")
 	tab.Fill("Invitation", invitation)
 	tab.Click("Join")

@@ -36,3 +36,8 @@ func wantNotOffered(t *testing.T, tab *browser.Tab, labels ...string) {
 		}
 	}
 }
+
+// dismissToasts is no click, since a toast also goes by itself.
+func dismissToasts(tab *browser.Tab) {
+	browser.Eval[bool](tab, "document.querySelectorAll('.toast [aria-label=Dismiss]').forEach((button) => button.click()), true")
+}

@@ -21,8 +21,8 @@ func TestSnapshots(t *testing.T) {
 	tab.See("projects has no snapshots yet")
 	tab.Look("snapshots-none")
 	tab.Click("Back up now")
-	tab.See("has started")
-	tab.Click("Dismiss")
+	tab.See("A backup of projects is queued.")
+	dismissToasts(tab)
 	daemon.Must(t, "wait")
 	trees.Write(t, dir, map[string]string{"notes/plan.txt": "second", "reports/march.pdf": "pdf", "reports/april.pdf": "pdf"})
 	testbed.Check(t, os.Remove(dir+"/notes/old.txt"))
@@ -53,7 +53,7 @@ func holdsAndReleases(t *testing.T, tab *browser.Tab, daemon *testbed.Daemon) {
 	tab.Fill("Reason", "Audit "+markup)
 	tab.Click("Hold")
 	tab.See("Held Audit " + markup)
-	tab.Click("Dismiss")
+	dismissToasts(tab)
 	daemon.Run(t, "forget", "projects@1").Want(t, 1, "is held")
 	tab.Look("snapshots")
 	tab.Click("Held only")
@@ -62,7 +62,7 @@ func holdsAndReleases(t *testing.T, tab *browser.Tab, daemon *testbed.Daemon) {
 	tab.See("Release projects@1?")
 	tab.Click("Release")
 	tab.See("No snapshot is held")
-	tab.Click("Dismiss")
+	dismissToasts(tab)
 	tab.Click("Show all snapshots")
 }
 

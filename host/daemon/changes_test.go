@@ -111,7 +111,9 @@ func TestOnChangeBacksUpChangesAndNothingElse(t *testing.T) {
 			trees.Write(t, dir, map[string]string{"file": "first"})
 			s.Configure(fmt.Sprintf("store: %s\ndatasets:\n  - {name: data, paths: [%s], exclude: ['*.tmp'], schedule: on-change 1s}\n", s.store, dir))
 			s.serve().awaitInSnapshot("file", "first")
-			trees.Write(t, dir, map[string]string{"new/file": "second"})
+			// It comes whole, or a backup might catch it half written, and be followed by another.
+			trees.Write(t, dir, map[string]string{"new.tmp/file": "second"})
+			must(t, os.Rename(filepath.Join(dir, "new.tmp"), filepath.Join(dir, "new")))
 			s.awaitInSnapshot("new/file", "second")
 
 			snapshots := len(list[api.Snapshot](s, "snapshots data"))

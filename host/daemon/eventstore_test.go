@@ -61,15 +61,25 @@ func (s copyingSite) awaitCopy(state string) (status api.Status) {
 	return status
 }
 
+func (s copyingSite) head() uint64 {
+	return testbed.Decode[api.Journal](s.t, s.Get("/v1/journal")).Head
+}
+
 // checkStream fails the test unless the stream is a base and then exactly the events of the journal.
 func (s copyingSite) checkStream() {
 	s.t.Helper()
-	s.awaitCopy("copying")
-	var want, got []string
-	for _, event := range list[struct{ ID string }](s.site, "events") {
-		want = append(want, event.ID)
-	}
-	records := s.node.All(copiedStream)
+	var (
+		want, got []string
+		records   []eventstore.Record
+	)
+	testbed.WaitFor(s.t, "a moment without new events", func() bool {
+		copied := s.awaitCopy("copying").EventStore.Copied
+		records, want = s.node.All(copiedStream), nil
+		for _, event := range list[struct{ ID string }](s.site, "events") {
+			want = append(want, event.ID)
+		}
+		return s.head() == copied
+	})
 	for _, record := range records[1:] {
 		got = append(got, record.ID.String())
 	}
@@ -90,7 +100,7 @@ func TestTheJournalIsCopiedOnceThroughOutagesAndKills(t *testing.T) {
 	s.node.Down()
 	s.serve().awaitCopy("waiting")
 	s.want(0, "status", "copy     waiting", "cannot be reached")
-	if lag := s.metrics()["eventstore_lag_events"]; int(lag) != len(list[struct{}](s.site, "events")) {
+	if least, lag, most := s.head(), uint64(s.metrics()["eventstore_lag_events"]), s.head(); lag < least || lag > most {
 		t.Errorf("the lag is %v", lag)
 	}
 
@@ -125,8 +135,13 @@ func TestPastItsBacklogTheCopyHasAGap(t *testing.T) {
 	s := newCopyingSite(t)
 	s.copyTo(s.node.URL(), "backlog: 100")
 	s.serve()
-	copied := s.awaitCopy("copying").EventStore.Copied
-	s.node.Down()
+	var copied uint64
+	testbed.WaitFor(t, "the server to go down with every event copied", func() bool {
+		s.node.Up()
+		copied = s.awaitCopy("copying").EventStore.Copied
+		s.node.Down()
+		return s.head() == copied
+	})
 	for s.metrics()["eventstore_lag_events"] <= 100 {
 		s.want(0, "backup data")
 	}

@@ -44,7 +44,7 @@ func TestHealthAndMetrics(t *testing.T) {
 	backup := list[result](s, "backup data")[0]
 	s.failBackup()
 	s.AwaitLog("job failed", 1)
-	s.startSlowBackup(60)
+	s.startSlowBackup()
 	got := s.metrics()
 	for series, want := range map[string]float64{
 		`jobs_ended_total{kind="backup", status="done"}`:   1,

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+
+	"github.com/holdfast/holdfast/simulations/testbed"
 )
 
 func TestReloadIsWholeOrRefusedAndOutlastsTheHost(t *testing.T) {
@@ -45,19 +47,21 @@ func TestHalfWrittenFileIsRefused(t *testing.T) {
 	must(t, err)
 	s.want(2, "config reload", "still being written")
 	must(t, file.Close())
+	// A process that a parallel test has forked holds the file open until it execs.
+	testbed.WaitFor(t, "the file to be closed", func() bool { return !s.Run(t, "config", "reload").Want(t, 2).Says("still being written") })
 	s.want(2, "config reload", "cut off")
 	must(t, os.Truncate(s.ConfigFile, 0))
 	s.want(2, "config reload", "is empty")
 	s.want(0, "config show --json", `"value":24,`)
 
-	must(t, os.WriteFile(s.ConfigFile, whole, 0o600))
+	testbed.WriteFile(t, s.ConfigFile, string(whole), 0o600)
 	s.want(0, "config reload")
 }
 
 func TestCommandWithABrokenFileNeverBecomesTheHost(t *testing.T) {
 	s := newSite(t).serve()
 	s.configure("sometimes", "")
-	backup := s.startSlowBackup(60)
+	backup := s.startSlowBackup()
 	s.Stop()
 	backup.Wait().Want(t, 2, "sometimes")
 	s.want(2, "backup "+s.source, "sometimes")

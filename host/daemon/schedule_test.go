@@ -38,7 +38,7 @@ func TestScheduleIsChangedPausedRunAndResumed(t *testing.T) {
 
 func TestRunsDoNotPileUpBehindASlowOne(t *testing.T) {
 	s := newSite(t).serve()
-	s.startSlowBackup(60)
+	s.startSlowBackup()
 	s.configure("@every 1s", "")
 	s.want(0, "config reload")
 	for range 8 {

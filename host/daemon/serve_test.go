@@ -22,10 +22,11 @@ func TestHostThatStopsAnsweringIsReplaced(t *testing.T) {
 
 func TestCommandsCarryOnThroughAKillOfTheHost(t *testing.T) {
 	s := newSite(t).serve()
-	backup := s.startSlowBackup(3)
+	backup := s.startSlowBackup()
 	wait := s.Start(t, "wait")
-	s.want(1, "wait --timeout 50ms", "timed out")
+	s.want(1, "wait --timeout 1ms", "timed out with 1 running")
 	s.CrashHost()
+	s.hurry()
 	wait.Wait().Want(t, 0)
 	s.want(0, "snapshots", "data@1")
 	backup.Wait().Want(t, 0, "data@1")
@@ -38,10 +39,11 @@ func TestCommandsCarryOnThroughAKillOfTheHost(t *testing.T) {
 
 func TestHostEndsWithItsSupervisorAndTheNextDaemonFinishesItsJob(t *testing.T) {
 	s := newSite(t).serve()
-	s.startSlowBackup(3).Kill()
+	s.startSlowBackup().Kill()
 	// This waits for the host too, which has the same stderr.
 	s.Supervisor.Kill().Want(t, -1, "stopping")
 	s.want(1, "wait", "nothing to run them")
+	s.hurry()
 	s.serve().want(0, "wait")
 	s.want(0, "snapshots", "data@1")
 	s.Stop()
@@ -64,9 +66,9 @@ func TestSystemdIsToldOfReadinessReloadsAndLife(t *testing.T) {
 	systemd, err := net.ListenPacket("unixgram", address)
 	must(t, err)
 	defer systemd.Close()
-	must(t, systemd.SetDeadline(time.Now().Add(time.Minute)))
 	hear := func(text string) {
 		t.Helper()
+		must(t, systemd.SetDeadline(time.Now().Add(time.Minute)))
 		for buffer := make([]byte, 4096); ; {
 			length, _, err := systemd.ReadFrom(buffer)
 			if must(t, err); strings.Contains(string(buffer[:length]), text) {
@@ -121,7 +123,7 @@ func TestDaemonOutlastsAFullStateDisk(t *testing.T) {
 func TestStatusWithAndWithoutADaemon(t *testing.T) {
 	s := newSite(t)
 	s.want(0, "status", "not running")
-	s.want(0, "wait")
+	s.want(0, "wait --timeout 1ms")
 	s.configure("0 0 29 2 *", "")
 	s.want(1, "status", "no schedule runs")
 	s.serve().want(0, "status", "scheduler (running)", "data", "-02-29")

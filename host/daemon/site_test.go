@@ -68,13 +68,16 @@ func (s *site) failBackup() {
 	must(s.t, os.Rename(s.source+".away", s.source))
 }
 
-// startSlowBackup returns once a backup is running that takes some seconds.
-func (s *site) startSlowBackup(seconds int) *testbed.Process {
+// startSlowBackup returns once a backup is running that takes minutes, unless it is hurried.
+func (s *site) startSlowBackup() *testbed.Process {
 	s.t.Helper()
-	trees.Write(s.t, s.source, map[string]string{"large": string(trees.Noise(1, seconds<<18))})
-	backup := s.Start(s.t, "backup", "data", "--read-limit", "256KiB")
+	trees.Write(s.t, s.source, map[string]string{"large": string(trees.Noise(1, 16<<20))})
+	backup := s.Start(s.t, "backup", "data", "--read-limit", "64KiB")
 	s.awaitJobs("--status running", 1)
 	return backup
 }
+
+// hurry has a slow backup end soon.
+func (s *site) hurry() { must(s.t, os.Truncate(filepath.Join(s.source, "large"), 0)) }
 
 var must = testbed.Check

@@ -20,14 +20,10 @@ import (
 	"github.com/holdfast/holdfast/events"
 	"github.com/holdfast/holdfast/host/certificate"
 	"github.com/holdfast/holdfast/host/secret"
+	"github.com/holdfast/holdfast/simulations/testbed"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testbed.Check
 
 // A testHost listens, and tells its neighbours nothing unless it is asked to.
 type testHost struct {

@@ -10,11 +10,15 @@ import (
 	"os/exec"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 
 	"github.com/holdfast/holdfast/simulations/testbed"
 )
+
+// startPatience is for a machine that is compiling other tests meanwhile.
+const startPatience = 2 * time.Minute
 
 var shared struct {
 	once sync.Once
@@ -47,7 +51,7 @@ func start(t testing.TB) context.Context {
 	}
 	shared.once.Do(func() {
 		options := append(chromedp.DefaultExecAllocatorOptions[:],
-			chromedp.ExecPath(program), chromedp.DisableGPU,
+			chromedp.ExecPath(program), chromedp.DisableGPU, chromedp.StartTimeout(startPatience), chromedp.WSURLReadTimeout(startPatience),
 			chromedp.IgnoreCertErrors, // each daemon signs its own
 			chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 			chromedp.Flag("disable-background-networking", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),

@@ -209,7 +209,7 @@ func TestMariaDBTableOutsideTheDatasetIsAnError(t *testing.T) {
 func (s *site) standIn(script string) {
 	s.t.Helper()
 	dir := makeDir(s.t, s.Dir, "programs")
-	must(s.t, os.WriteFile(filepath.Join(dir, "mariadb-backup"), []byte("#!/bin/sh\n"+script), 0o755))
+	testbed.WriteFile(s.t, filepath.Join(dir, "mariadb-backup"), "#!/bin/sh\n"+script, 0o755)
 	s.Env = append(s.Env, "PATH="+dir+":"+os.Getenv("PATH"))
 }
 

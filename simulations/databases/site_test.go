@@ -192,9 +192,4 @@ func runCommand(t *testing.T, command *exec.Cmd) string {
 	return string(output)
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testbed.Check

@@ -118,6 +118,9 @@ func (s *site) packs() (sizes map[string]int64, total int64) {
 	sizes = map[string]int64{}
 	for _, path := range paths {
 		info, err := os.Stat(path)
+		if os.IsNotExist(err) {
+			continue // a backup is running
+		}
 		must(s.t, err)
 		sizes[path] = info.Size()
 		total += info.Size()

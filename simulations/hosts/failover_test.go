@@ -25,7 +25,7 @@ echo "$1 $HOLDFAST_EPOCH" >> "$dir/service"
 func newService(t *testing.T) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "service")
-	must(t, os.WriteFile(path, []byte(serviceScript), 0o700))
+	testbed.WriteFile(t, path, serviceScript, 0o700)
 	return path
 }
 

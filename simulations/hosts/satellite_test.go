@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"os"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/holdfast/holdfast/host/access"
@@ -43,8 +42,9 @@ func TestAServerReachesItsSatellitesDatasetsAndJobs(t *testing.T) {
 	server.want(0, "snapshots ledger", "ledger@1")
 	server.want(0, "cat ledger@latest file", "the satellite's")
 	server.want(0, "jobs show "+made.Job[:8], "via fs1")
-	server.want(0, "jobs --dataset ledger", "HOST", made.Job)
-	server.want(0, "datasets", "fs2", "ledger")
+	// A list leaves out a satellite that is slow just then.
+	server.await(0, "jobs --dataset ledger", "HOST", made.Job)
+	server.await(0, "datasets", "fs2", "ledger")
 	server.want(1, "jobs show 0123456789abcdef", "no such job")
 	server.Must(t, "backup", "q1 & q2?")
 	if got := server.Must(t, "cat", "q1 & q2?@1", "file").Stdout; got != "odd" {
@@ -148,8 +148,7 @@ func TestASatelliteThatIsCutOffKeepsItsSchedule(t *testing.T) {
 // A frozen host takes connections and never answers, so anything that waited for it would wait for ever.
 func TestASatelliteThatHangsHoldsUpNoCommand(t *testing.T) {
 	server, satellite := newSystem(t)
-	satellite.SignalHost(syscall.SIGSTOP)
-	defer satellite.SignalHost(syscall.SIGCONT)
+	satellite.Freeze()
 	server.want(0, "backup both")
 	server.want(0, "datasets", "fs2 is left out")
 	server.Stop()

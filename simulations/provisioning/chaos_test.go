@@ -68,7 +68,10 @@ func TestEveryHomeIsRightAfterEveryFault(t *testing.T) {
 	testbed.WaitFor(t, "all jobs but one", func() bool {
 		return strings.Count(s.Must(t, "jobs", "--json", "--status", "queued,running,waiting").Stdout, "\n") == 1
 	})
-	wantWaiting(t, s.named("stuck-for-good"), "does not know user")
+	testbed.WaitFor(t, "that one to be between its attempts", func() bool {
+		stuck := s.named("stuck-for-good")
+		return stuck.Status == "waiting" && strings.Contains(stuck.Reason, "does not know user")
+	})
 	for i := 2; i < count; i++ {
 		if !isWhole(i) {
 			t.Fatalf("the home of user%d is not right", i)

@@ -35,7 +35,7 @@ func TestARemoteCallerDefinesOnlyWhatTheFileAllows(t *testing.T) {
 	s := newSite(t, allowing)
 	s.write("private", "a key")
 	must(t, os.Symlink(s.path("private"), s.path("data/link")))
-	s.serve()
+	s.Up()
 	remotely := s.asAdmin()
 	const command, path, host = "is not one of agent.allowed_commands", "is not below any of agent.allowed_paths", "can be defined only on the host"
 	for setting, phrase := range map[string]string{
@@ -51,30 +51,30 @@ func TestARemoteCallerDefinesOnlyWhatTheFileAllows(t *testing.T) {
 		`plugins=[{type: postgres, dsn: "host=$R/open passfile=$R/private"}]`:                            host,
 		`plugins=[{type: external, command: [$R/control], storage: [read]}]`:                             host,
 	} {
-		want(t, remotely("datasets", "set", "app", "paths=$R/data", setting), 1, phrase)
-		want(t, remotely("profiles", "set", "shared", setting), 1, phrase)
+		remotely("datasets", "set", "app", "paths=$R/data", setting).Want(t, 1, phrase)
+		remotely("profiles", "set", "shared", setting).Want(t, 1, phrase)
 	}
 
 	// What is taken off the list stops what remote callers made with it, in a dataset or in its profile.
-	want(t, remotely("profiles", "set", "shared", `hooks=[{when: before-check, command: [$R/control, none]}]`), 0)
-	want(t, s.run("datasets", "set", "hooked", "paths=$R/data", "profile=shared"), 0)
-	want(t, remotely("datasets", "set", "app", "paths=$R/data", `plugins=[{type: exec, quiesce: [$R/control, pause], unquiesce: [$R/control, resume]}]`), 0)
-	want(t, remotely("backup", "app", "--json"), 0, `"consistency":"application"`)
-	want(t, s.run("datasets", "set", "app", "keep={last: 5}"), 0)
+	remotely("profiles", "set", "shared", `hooks=[{when: before-check, command: [$R/control, none]}]`).Want(t, 0)
+	s.run("datasets", "set", "hooked", "paths=$R/data", "profile=shared").Want(t, 0)
+	remotely("datasets", "set", "app", "paths=$R/data", `plugins=[{type: exec, quiesce: [$R/control, pause], unquiesce: [$R/control, resume]}]`).Want(t, 0)
+	remotely("backup", "app", "--json").Want(t, 0, `"consistency":"application"`)
+	s.run("datasets", "set", "app", "keep={last: 5}").Want(t, 0)
 	s.Configure(s.expand(strings.Replace(allowing, "$R/control", "/bin/false", 1)))
 	s.Must(t, "config", "reload")
 	for _, args := range [][]string{{"backup", "app"}, {"quiesce", "app"}, {"discover", "app"}, {"backup", "hooked"}, {"status"}} {
-		want(t, s.run(args...), 1, command)
+		s.run(args...).Want(t, 1, command)
 	}
 	s.wantLog("pause resume")
 
 	// What was defined on the machine stays, and nobody can put another program in its place.
 	s.write("open/hook", "#!/bin/sh\n")
-	want(t, s.run("datasets", "set", "app", "plugins=", `hooks=[{when: before-check, command: [$R/open/hook]}]`), 0)
-	want(t, remotely("datasets", "set", "app", "keep={last: 6}"), 0)
-	want(t, remotely("backup", "app"), 0)
-	want(t, remotely("datasets", "set", "app", `hooks=[{when: before-check, command: [$R/open/hook, --other]}]`), 1, command)
-	want(t, remotely("restore", "app@1", "--to", "$R/open", "--overwrite"), 1, "a file that it names")
+	s.run("datasets", "set", "app", "plugins=", `hooks=[{when: before-check, command: [$R/open/hook]}]`).Want(t, 0)
+	remotely("datasets", "set", "app", "keep={last: 6}").Want(t, 0)
+	remotely("backup", "app").Want(t, 0)
+	remotely("datasets", "set", "app", `hooks=[{when: before-check, command: [$R/open/hook, --other]}]`).Want(t, 1, command)
+	remotely("restore", "app@1", "--to", "$R/open", "--overwrite").Want(t, 1, "a file that it names")
 }
 
 func TestADSNReachesThePluginAndNothingElse(t *testing.T) {
@@ -82,7 +82,7 @@ func TestADSNReachesThePluginAndNothingElse(t *testing.T) {
 	const secret = "s3cr3t-w0rd"
 	plugin := `[{type: postgres, dsn: "host=$R/open user=u password=` + secret + `"}]`
 	s := newSite(t, allowing+"defaults: {plugins: "+plugin+"}\ndatasets: [{name: filed, paths: [$R/data], plugins: "+plugin+"}]")
-	s.serve()
+	s.Up()
 	remotely := s.asAdmin()
 	var shown []testbed.Result
 	for _, args := range [][]string{
@@ -90,17 +90,17 @@ func TestADSNReachesThePluginAndNothingElse(t *testing.T) {
 		{"datasets", "set", "made", "keep={last: 2}"}, {"config", "export"}, {"config"}, {"profiles"}, {"datasets"},
 	} {
 		shown = append(shown, remotely(append(args, "--json")...))
-		want(t, shown[len(shown)-1], 0)
+		shown[len(shown)-1].Want(t, 0)
 	}
 	s.write("export", shown[3].Stdout)
-	want(t, remotely("config", "import", "$R/export", "--json"), 0, `"changed":0`)
-	want(t, remotely("datasets", "set", "copy", "paths=$R/data", `plugins=[{type: postgres, name: other, dsn: (hidden)}]`), 2, "write it out")
+	remotely("config", "import", "$R/export", "--json").Want(t, 0, `"changed":0`)
+	remotely("datasets", "set", "copy", "paths=$R/data", `plugins=[{type: postgres, name: other, dsn: (hidden)}]`).Want(t, 2, "write it out")
 
 	// The next host has the DSN still: the driver looks for the socket in its directory.
 	s.CrashHost()
 	for _, name := range []string{"made", "filed"} {
 		shown = append(shown, s.run("backup", name), s.run("discover", name))
-		want(t, shown[len(shown)-1], 1, s.path("open"))
+		shown[len(shown)-1].Want(t, 1, s.path("open"))
 	}
 	shown = append(shown, s.run("events", "--json"), s.run("jobs", "--json"), s.run("agent", "operations"), s.run("status"), testbed.Result{Stderr: s.Log()})
 	for _, result := range shown {

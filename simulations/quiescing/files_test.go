@@ -32,23 +32,23 @@ func TestAFileThatIsBeingSavedCostsNoSnapshot(t *testing.T) {
 	s := newSite(t, dataset(trimming)+"    volume: direct\n")
 	s.keepSaving("data/film")
 
-	want(t, s.Run(t, "backup", "app"), 1, "app@1 is taken, but it is not called consistent", `film" changed inside the window`)
-	want(t, s.Run(t, "snapshots", "--json"), 0, `"consistency":"none"`)
-	want(t, s.Run(t, "cat", "app@1", "table"), 0, "whole")
+	s.Run(t, "backup", "app").Want(t, 1, "app@1 is taken, but it is not called consistent", `film" changed inside the window`)
+	s.Run(t, "snapshots", "--json").Want(t, 0, `"consistency":"none"`)
+	s.Run(t, "cat", "app@1", "table").Want(t, 0, "whole")
 
 	// A dataset that accepts less still has the files as they were held.
 	s.Configure(s.expand(dataset(trimming) + "    volume: direct\n    consistency: none\n"))
-	want(t, s.Run(t, "backup", "app", "--json"), 0, `"consistency":"none"`)
-	want(t, s.Run(t, "cat", "app@2", "table"), 0, "whole")
+	s.Run(t, "backup", "app", "--json").Want(t, 0, `"consistency":"none"`)
+	s.Run(t, "cat", "app@2", "table").Want(t, 0, "whole")
 	if _, err := os.Stat(s.path("trimmed")); err == nil {
 		t.Error("logs were trimmed")
 	}
 
 	s.Configure(s.expand(dataset("files: [$R/data/table]") + "    volume: direct\n"))
-	want(t, s.Run(t, "backup", "app", "--json"), 0, `"consistency":"application"`)
+	s.Run(t, "backup", "app", "--json").Want(t, 0, `"consistency":"application"`)
 
 	s.Configure(s.expand(dataset("files: [$R/data/film]") + "    volume: direct\n"))
-	want(t, s.Run(t, "backup", "app"), 1, "so the application was not held")
+	s.Run(t, "backup", "app").Want(t, 1, "so the application was not held")
 	if listed := s.Must(t, "snapshots").Stdout; strings.Contains(listed, "app@4") {
 		t.Errorf("there is a snapshot of an application that was not held:\n%s", listed)
 	}
@@ -80,10 +80,10 @@ func TestARestoreSparesNoExcludedFileAmongAnApplications(t *testing.T) {
 func TestOnlyTheHostItselfRestoresWithoutTheHooks(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, allowing+"datasets: [{name: app, paths: [$R/data], hooks: [{when: before-restore, command: [$R/missing]}]}]")
-	s.serve()
+	s.Up()
 	s.Must(t, "backup", "app")
 	restore := []string{"restore", "app@1", "--to", "$R/open/copy", "--no-hooks"}
-	want(t, s.run(restore[:4]...), 1, "the before-restore hook")
-	want(t, s.asAdmin()(restore...), 1, "only somebody on the host itself")
-	want(t, s.run(restore...), 0)
+	s.run(restore[:4]...).Want(t, 1, "the before-restore hook")
+	s.asAdmin()(restore...).Want(t, 1, "only somebody on the host itself")
+	s.run(restore...).Want(t, 0)
 }

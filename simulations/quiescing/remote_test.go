@@ -1,15 +1,13 @@
 package quiescing
 
 import (
-	"io"
-	"net"
 	"os"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 
 	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/simulations/relay"
 	"github.com/holdfast/holdfast/simulations/testbed"
 )
 
@@ -26,10 +24,10 @@ func newPair(t *testing.T) *pair {
 	t.Helper()
 	p := &pair{site: newSite(t, "")}
 	p.far = newSite(t, p.expand("agent: {allowed_commands: [$R/control, $R/attach], allowed_paths: [$R/there]}"))
-	p.far.serve()
+	p.far.Up()
 	p.write("password", password+"\n")
 	p.far.Must(t, "access", "users", "set", "fs1", "--role", "agent", "--password-file", p.path("password"))
-	p.fingerprint = decode[api.Agent](t, p.far.Must(t, "agent", "--json").Stdout).Fingerprint
+	p.fingerprint = testbed.Decode[api.Agent](t, p.far.Must(t, "agent", "--json").Stdout).Fingerprint
 	p.configure("1h")
 	return p
 }
@@ -44,7 +42,7 @@ func (p *pair) configure(timeout string) {
 
 func (p *pair) wantConsistentBackup() {
 	p.t.Helper()
-	want(p.t, p.Run(p.t, "backup", "app", "--json"), 0, `"consistency":"application"`)
+	p.Run(p.t, "backup", "app", "--json").Want(p.t, 0, `"consistency":"application"`)
 	if p.wantHonestSnapshots(); p.isHeld() {
 		p.t.Error("the application is held after a backup")
 	}
@@ -77,12 +75,12 @@ func TestAnAgentElsewhere(t *testing.T) {
 
 func holdsAndLists(t *testing.T, p *pair) {
 	p.wantConsistentBackup()
-	want(t, p.far.Run(t, "agent", "operations", "--status", "finished", "--json"), 0, `"operation":"quiesce"`, `"operation":"unquiesce"`, `"user":"fs1"`)
-	want(t, p.far.Run(t, "events"), 0, "watchdog.armed", "watchdog.released")
+	p.far.Run(t, "agent", "operations", "--status", "finished", "--json").Want(t, 0, `"operation":"quiesce"`, `"operation":"unquiesce"`, `"user":"fs1"`)
+	p.far.Run(t, "events").Want(t, 0, "watchdog.armed", "watchdog.released")
 
 	// Logins are rationed, so the token is kept, until the agent no longer takes it.
 	p.wantConsistentBackup()
-	token := decode[api.Token](t, p.far.Must(t, "access", "tokens", "--json").Stdout)
+	token := testbed.Decode[api.Token](t, p.far.Must(t, "access", "tokens", "--json").Stdout)
 	p.far.Must(t, "access", "tokens", "revoke", token.ID)
 	p.wantConsistentBackup()
 	if all := p.Must(t, "events", "--json").Stdout + p.far.Must(t, "events", "--json").Stdout + p.far.Log(); strings.Contains(all, password) {
@@ -93,7 +91,7 @@ func holdsAndLists(t *testing.T, p *pair) {
 func refuses(t *testing.T, p *pair) {
 	p.Must(t, "discover", "app")
 	p.write("password", "wrong horse battery")
-	want(t, p.Run(t, "backup", "app"), 1, `log in as "fs1"`)
+	p.Run(t, "backup", "app").Want(t, 1, `log in as "fs1"`)
 	p.write("password", password)
 
 	for plugin, phrase := range map[string]string{
@@ -102,15 +100,15 @@ func refuses(t *testing.T, p *pair) {
 		`type: sqlite, path: $R/data/table`:                                "is not below any of agent.allowed_paths",
 	} {
 		p.Configure(p.expand(`datasets: [{name: app, paths: [$R/data], plugins: [{` + plugin + `, ` + p.agent("") + `}]}]`))
-		want(t, p.Run(t, "backup", "app"), 1, phrase)
+		p.Run(t, "backup", "app").Want(t, 1, phrase)
 	}
 
 	p.configure("1h")
 	p.far.Must(t, "access", "users", "set", "fs1", "--role", "operator")
-	want(t, p.Run(t, "backup", "app"), 1, `this takes "agent"`)
+	p.Run(t, "backup", "app").Want(t, 1, `this takes "agent"`)
 	p.fingerprint = strings.Repeat("ab", 32)
 	p.configure("1h")
-	want(t, p.Run(t, "backup", "app"), 1, "does not have the pinned fingerprint")
+	p.Run(t, "backup", "app").Want(t, 1, "does not have the pinned fingerprint")
 	p.wantLog("")
 }
 
@@ -132,54 +130,29 @@ while IFS= read -r request; do
 	echo "{\"op\":\"$op\",\"result\":{$result}}"
 done`)
 	p.Configure(p.expand(`datasets: [{name: app, paths: [$R/data], plugins: [{type: external, command: [$R/attach], storage: [read], ` + p.agent(", paths: [$R/there]") + `}]}]`))
-	want(t, p.Run(t, "discover", "app"), 0, p.path("data/table"))
+	p.Run(t, "discover", "app").Want(t, 0, p.path("data/table"))
 	p.Must(t, "backup", "app")
 	for path, text := range map[string]string{"wal/deep/0001": "a segment", "one": "a segment", "copy": "torn"} {
-		want(t, p.Run(t, "cat", "app@1", path), 0, text)
+		p.Run(t, "cat", "app@1", path).Want(t, 0, text)
 	}
 	if left, _ := os.ReadDir(p.State + "/agent/plugins"); len(left) > 0 {
 		t.Errorf("the copies are left in %v", left)
 	}
 }
 
-// relay stands between the two hosts, and returns its URL and the means to drop all its connections.
-func relay(t *testing.T, url string) (string, func()) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	var open sync.Map
-	drop := func() {
-		for connection := range open.Range {
-			connection.(net.Conn).Close()
-		}
-	}
-	t.Cleanup(func() { listener.Close(); drop() })
-	go func() {
-		for {
-			near, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			far, err := net.Dial("tcp", strings.TrimPrefix(url, "https://"))
-			if open.Store(near, true); err != nil {
-				continue
-			}
-			go func() { _, _ = io.Copy(far, near); far.Close() }()
-			go func() { _, _ = io.Copy(near, far); near.Close() }()
-		}
-	}()
-	return "https://" + listener.Addr().String(), drop
-}
-
 func outlastsDrops(t *testing.T, p *pair) {
-	var drop func()
-	p.far.URL, drop = relay(t, p.far.URL)
+	link, err := relay.Start(strings.TrimPrefix(p.far.URL, "https://"), 0)
+	must(t, err)
+	t.Cleanup(link.Close)
+	p.far.URL = "https://" + link.Address()
 	p.configure("1h")
 	p.closeGate("quiescing")
 	caller := p.Start(t, "backup", "app")
 	p.awaitGate()
-	drop()
+	link.Cut()
+	link.Mend()
 	p.openGate()
-	want(t, caller.Wait(), 0)
+	caller.Wait().Want(t, 0)
 	if p.wantLog("pause resume"); p.wantHonestSnapshots() != 1 {
 		t.Error("the snapshot is not consistent")
 	}
@@ -190,7 +163,7 @@ func outlivesCaller(t *testing.T, p *pair) {
 	p.awaitRelease()
 	p.openGate()
 	p.wantConsistentBackup()
-	want(t, p.far.Run(t, "events", "--json"), 0, "its caller was silent")
+	p.far.Run(t, "events", "--json").Want(t, 0, "its caller was silent")
 }
 
 func outwaitsCaller(t *testing.T, p *pair) {
@@ -200,26 +173,26 @@ func outwaitsCaller(t *testing.T, p *pair) {
 	p.awaitRelease()
 	p.openGate()
 	_ = syscall.Kill(caller.PID(), syscall.SIGCONT)
-	want(t, caller.Wait(), 1, "its timeout of 2s passed")
+	caller.Wait().Want(t, 1, "its timeout of 2s passed")
 }
 
 func diesInWindow(t *testing.T, p *pair) {
 	// The next host has the same port.
 	p.far.Configure(p.expand(`host: {listen: "` + strings.TrimPrefix(p.far.URL, "https://") + `"}` + "\nagent: {allowed_commands: [$R/control]}"))
 	p.far.Stop()
-	p.far.serve()
+	p.far.Up()
 	caller := p.inWindow()
 	p.far.CrashHost()
 	p.awaitRelease()
-	want(t, caller.Wait(), 1, "did not hold for the whole window")
+	caller.Wait().Want(t, 1, "did not hold for the whole window")
 	p.wantConsistentBackup()
 	p.wantLog("pause resume pause resume")
 }
 
 func holdsByHand(t *testing.T, p *pair) {
 	p.Must(t, "quiesce", "app")
-	want(t, p.far.Run(t, "agent"), 0, "held", "by hand", "fs1")
-	want(t, p.Run(t, "backup", "app"), 1, "is quiesced by hand")
+	p.far.Run(t, "agent").Want(t, 0, "held", "by hand", "fs1")
+	p.Run(t, "backup", "app").Want(t, 1, "is quiesced by hand")
 	p.wantLog("pause")
 	p.Must(t, "unquiesce", "--strict", "app")
 	p.wantLog("pause resume")

@@ -1,7 +1,6 @@
 package quiescing
 
 import (
-	"encoding/json"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -72,22 +71,15 @@ datasets:
 func (s *site) path(name string) string   { return filepath.Join(s.root, name) }
 func (s *site) expand(text string) string { return strings.ReplaceAll(text, "$R", s.root) }
 
-// write has a child make the file. One that this process had open while another test forked could not be run.
 func (s *site) write(name, text string) {
 	s.t.Helper()
 	must(s.t, os.MkdirAll(filepath.Dir(s.path(name)), 0o755))
-	testbed.Holdfast{Program: "/bin/sh", Env: []string{"PATH=" + os.Getenv("PATH")}}.Must(s.t, "-c", `printf %s "$1" >"$0" && chmod 755 "$0"`, s.path(name), s.expand(text))
+	testbed.WriteFile(s.t, s.path(name), s.expand(text), 0o755)
 }
 
 func (s *site) read(name string) string {
 	text, _ := os.ReadFile(s.path(name)) // what is not there is empty
 	return strings.TrimSpace(string(text))
-}
-
-func (s *site) serve() {
-	s.t.Helper()
-	s.Launch()
-	s.Await()
 }
 
 func (s *site) closeGate(point string) { s.write("closed-"+point, "") }
@@ -142,7 +134,7 @@ func (s *site) awaitNoPlugins() {
 func (s *site) wantHonestSnapshots() (consistent int) {
 	s.t.Helper()
 	for line := range strings.Lines(s.Must(s.t, "snapshots", "--json").Stdout) {
-		if snapshot := decode[api.Snapshot](s.t, line); snapshot.Consistency == "application" {
+		if snapshot := testbed.Decode[api.Snapshot](s.t, line); snapshot.Consistency == "application" {
 			if consistent++; strings.TrimSpace(s.Must(s.t, "cat", snapshot.Snapshot, "table").Stdout) != "whole" {
 				s.t.Errorf("%s is called consistent, and was read while the application wrote", snapshot.Snapshot)
 			}
@@ -164,24 +156,4 @@ func sideBySide(t *testing.T, cases map[string]func(*testing.T)) {
 	all.Wait()
 }
 
-func want(t *testing.T, result testbed.Result, status int, phrases ...string) {
-	t.Helper()
-	for _, phrase := range append(phrases, "") {
-		if result.Status != status || !strings.Contains(result.Stdout+result.Stderr, phrase) {
-			t.Fatalf("want exit status %d and %q: %v", status, phrase, result)
-		}
-	}
-}
-
-func decode[T any](t *testing.T, text string) (value T) {
-	t.Helper()
-	must(t, json.Unmarshal([]byte(text), &value))
-	return value
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testbed.Check

@@ -81,10 +81,10 @@ func TestAHostThatIsKilledLeaksNoView(t *testing.T) {
 		v.wantViews(0)
 
 		killWithAView(killCommand)
-		v.Must(t, "jobs", "abort", decode[struct{ Job string }](t, v.Must(t, "jobs", "--status", "queued", "--json").Stdout).Job)
+		v.Must(t, "jobs", "abort", testbed.Decode[struct{ Job string }](t, v.Must(t, "jobs", "--status", "queued", "--json").Stdout).Job)
 		v.wantViews(0)
 
-		v.serve()
+		v.Up()
 		killWithAView(func(*testbed.Process) { v.SignalHost(syscall.SIGKILL) }).Wait()
 		v.Must(t, "wait")
 		v.wantViews(0)
@@ -145,11 +145,11 @@ func TestAPluginBorrowsASnapshotForOneBackup(t *testing.T) {
 	forEachDriver(t, func(t *testing.T, driver string) {
 		v := newSubvolume(t, driver, "keep_native: 1", "plugins: [{type: external, command: [$R/borrower], storage: [snapshot, read]}]")
 		v.write("borrower", strings.ReplaceAll(borrower, "$TABLE", v.disk+"/data/table"))
-		want(t, v.Run(t, "backup", "app", "--json"), 0, `"consistency":"application"`)
+		v.Run(t, "backup", "app", "--json").Want(t, 0, `"consistency":"application"`)
 		if log := v.read("log"); !strings.Contains(log, `"data":"Zmlyc3Q="`) {
 			t.Errorf(`the plug-in did not read "first": %s`, log)
 		}
-		want(t, v.Run(t, "cat", "app@1", "table"), 0, "later")
+		v.Run(t, "cat", "app@1", "table").Want(t, 0, "later")
 		v.wantViews(1)
 	})
 }

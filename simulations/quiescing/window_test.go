@@ -24,12 +24,9 @@ func (s *scene) stop(pid int) {
 	s.afterwards = func() { _ = syscall.Kill(pid, syscall.SIGCONT) }
 }
 
-// killDaemon freezes the supervisor first, so that it starts no other host.
 func (s *scene) killDaemon() {
 	s.caller.Kill()
-	s.Supervisor.Signal(syscall.SIGSTOP)
-	s.SignalHost(syscall.SIGKILL)
-	s.Supervisor.Kill()
+	s.Kill()
 }
 
 type fault struct {
@@ -68,7 +65,7 @@ var faults = map[string]fault{
 		s.signalPlugin(syscall.SIGSTOP)
 		s.caller.Kill()
 		s.signalPlugin(syscall.SIGKILL)
-		s.serve()
+		s.Up()
 	}},
 	"the daemon's caller is killed": {true, true, func(s *scene) { s.caller.Kill() }},
 	"the command is killed":         {false, false, func(s *scene) { s.caller.Kill() }},
@@ -93,13 +90,13 @@ func (f fault) run(t *testing.T, point string) {
 		s.Configure(s.expand(dataset("timeout: 2s")))
 	}
 	if f.daemon {
-		s.serve()
+		s.Up()
 	}
 	s.closeGate(point)
 	s.caller = s.Start(t, "backup", "app")
 	testbed.WaitFor(t, "the gate to be reached", func() bool { return s.read("reached") != "" || s.caller.Ended() })
 	if s.read("reached") == "" {
-		want(t, s.caller.Wait(), 1, "its timeout of 2s passed")
+		s.caller.Wait().Want(t, 1, "its timeout of 2s passed")
 		t.Skip("this machine is too slow to reach the point within the deadline")
 	}
 
@@ -117,11 +114,11 @@ func (f fault) run(t *testing.T, point string) {
 	if f.daemon && f.byDeadline {
 		s.Must(t, "config", "reload")
 	}
-	want(t, s.Run(t, "backup", "app", "--json"), 0, `"consistency":"application"`)
+	s.Run(t, "backup", "app", "--json").Want(t, 0, `"consistency":"application"`)
 	if s.wantHonestSnapshots(); s.isHeld() {
 		t.Errorf("the application is held after a backup; it was told %q", s.read("log"))
 	}
-	if holds := decode[api.Agent](t, s.Must(t, "agent", "--json").Stdout).Holds; len(holds) > 0 {
+	if holds := testbed.Decode[api.Agent](t, s.Must(t, "agent", "--json").Stdout).Holds; len(holds) > 0 {
 		t.Errorf("still owed: %+v", holds)
 	}
 	s.awaitNoPlugins()
@@ -131,8 +128,8 @@ func TestAJobThatOverstaysItsWindowLearnsOfIt(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, dataset("timeout: 2s"))
 	s.closeGate("freezing")
-	want(t, s.Run(t, "backup", "app"), 1, "its timeout of 2s passed")
-	want(t, s.Run(t, "events"), 0, "watchdog.armed", "watchdog.fired", "watchdog.released")
+	s.Run(t, "backup", "app").Want(t, 1, "its timeout of 2s passed")
+	s.Run(t, "events").Want(t, 0, "watchdog.armed", "watchdog.fired", "watchdog.released")
 	if s.isHeld() || s.wantHonestSnapshots() > 0 {
 		t.Error("the application is held, or has a consistent snapshot")
 	}
@@ -156,12 +153,12 @@ func TestOwedUndosRunWhenTheJournalsDiskIsFull(t *testing.T) {
 		must(t, os.Remove(file))
 	}
 	filler := disk.Fill()
-	want(t, s.Run(t, "backup", "app"), 1)
+	s.Run(t, "backup", "app").Want(t, 1)
 	if s.isHeld() {
 		t.Fatal("the application is still held")
 	}
 	must(t, os.Remove(filler))
-	want(t, s.Run(t, "backup", "app", "--json"), 0, `"consistency":"application"`)
+	s.Run(t, "backup", "app", "--json").Want(t, 0, `"consistency":"application"`)
 	s.wantHonestSnapshots()
 }
 
@@ -180,7 +177,7 @@ datasets:
 	s.write("disk", "#!/bin/sh\nmountpoint -q "+disk.Dir+" || exit 1\nfsfreeze $1 "+disk.Dir+"\necho $1 | tee -a $R/log")
 	caller := s.Start(t, "backup", "app")
 	t.Cleanup(func() { testbed.Holdfast{Program: s.path("disk"), Env: s.Env}.Run(t, "--unfreeze") })
-	want(t, caller.Wait(), 1, "its timeout of 2s passed")
+	caller.Wait().Want(t, 1, "its timeout of 2s passed")
 	s.wantLog("--freeze --unfreeze")
 }
 
@@ -195,10 +192,10 @@ datasets:
     plugins: [{type: exec, quiesce: [$R/both, whole], unquiesce: [$R/both, torn]}]`)
 	s.write("both", "#!/bin/sh\necho $1 >>$R/log\nfor d in "+one+" "+other+"; do mkdir -p $d; echo $1 >$d/state; done")
 	testbed.Holdfast{Program: s.path("both"), Env: s.Env}.Must(t, "torn")
-	want(t, s.Run(t, "backup", "app", "--json"), 0, `"consistency":"application"`)
+	s.Run(t, "backup", "app", "--json").Want(t, 0, `"consistency":"application"`)
 	s.wantLog("torn whole torn")
-	want(t, s.Run(t, "cat", "app@1", one+"/state"), 0, "whole")
-	want(t, s.Run(t, "cat", "app@1", other+"/state"), 0, "whole")
+	s.Run(t, "cat", "app@1", one+"/state").Want(t, 0, "whole")
+	s.Run(t, "cat", "app@1", other+"/state").Want(t, 0, "whole")
 }
 
 func TestAHoldByHandLastsUntilUnquiesceOrItsDeadline(t *testing.T) {
@@ -207,16 +204,16 @@ func TestAHoldByHandLastsUntilUnquiesceOrItsDeadline(t *testing.T) {
 		cases[name] = func(t *testing.T) {
 			s := newSite(t, dataset("timeout: 1h"))
 			if daemon {
-				s.serve()
+				s.Up()
 			}
-			want(t, s.Run(t, "quiesce", "app"), 0, "app: exec is quiesced until")
+			s.Run(t, "quiesce", "app").Want(t, 0, "app: exec is quiesced until")
 			if daemon {
 				s.CrashHost()
 			}
-			want(t, s.Run(t, "backup", "app"), 1, "is quiesced by hand")
-			want(t, s.Run(t, "agent", "--json"), 0, `"state":"held"`)
+			s.Run(t, "backup", "app").Want(t, 1, "is quiesced by hand")
+			s.Run(t, "agent", "--json").Want(t, 0, `"state":"held"`)
 			s.wantLog("pause")
-			want(t, s.Run(t, "unquiesce", "--strict", "app"), 0, "app: exec is released")
+			s.Run(t, "unquiesce", "--strict", "app").Want(t, 0, "app: exec is released")
 			s.wantLog("pause resume")
 
 			s.Must(t, "quiesce", "app", "--timeout", "3s")
@@ -225,7 +222,7 @@ func TestAHoldByHandLastsUntilUnquiesceOrItsDeadline(t *testing.T) {
 			}
 			s.awaitRelease()
 			s.awaitNoPlugins()
-			want(t, s.Run(t, "unquiesce", "--strict", "app"), 1, "timeout")
+			s.Run(t, "unquiesce", "--strict", "app").Want(t, 1, "timeout")
 			s.wantLog("pause resume pause resume")
 		}
 	}
@@ -235,10 +232,10 @@ func TestAHoldByHandLastsUntilUnquiesceOrItsDeadline(t *testing.T) {
 func TestStatusNamesAnApplicationThatCannotBeReleased(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, `datasets: [{name: app, paths: [$R/data], plugins: [{type: exec, quiesce: [/bin/true], unquiesce: [/bin/false]}]}]`)
-	s.serve()
-	want(t, s.Run(t, "backup", "app"), 1, "may still be holding its application")
-	want(t, s.Run(t, "status"), 1, "holdfast unquiesce --forget app")
-	want(t, s.Run(t, "unquiesce", "app"), 1, "/bin/false failed")
-	want(t, s.Run(t, "unquiesce", "--forget", "app"), 0, "forgotten by hand")
-	want(t, s.Run(t, "agent", "--json"), 0, `"holds":[]`)
+	s.Up()
+	s.Run(t, "backup", "app").Want(t, 1, "may still be holding its application")
+	s.Run(t, "status").Want(t, 1, "holdfast unquiesce --forget app")
+	s.Run(t, "unquiesce", "app").Want(t, 1, "/bin/false failed")
+	s.Run(t, "unquiesce", "--forget", "app").Want(t, 0, "forgotten by hand")
+	s.Run(t, "agent", "--json").Want(t, 0, `"holds":[]`)
 }

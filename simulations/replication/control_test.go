@@ -55,8 +55,7 @@ func TestTheGuardHoldsAMassDeletionUntilItIsApproved(t *testing.T) {
 	// An approval is for what was there to see, and one made while the daemon is down is judged as well.
 	s.primary.Stop()
 	s.must(os.RemoveAll(s.at("next")))
-	s.primary.Launch()
-	s.primary.Await()
+	s.primary.Up()
 	s.awaitState("held")
 	if s.lacks("next/0000") {
 		t.Fatal("the second deletion got through")

@@ -76,8 +76,7 @@ func TestTheGuardKeepsItsCountThroughRestarts(t *testing.T) {
 		s.writeMany("busy", 15, text) // each of them counts once
 		s.converge()
 		s.primary.Stop()
-		s.primary.Launch()
-		s.primary.Await()
+		s.primary.Up()
 	}
 	remove(0, 10)
 	s.converge()

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -70,8 +69,7 @@ func TestOnlyWhatChangedIsSent(t *testing.T) {
 		{"a restart of both", func() {
 			for _, d := range []*testbed.Daemon{s.primary, s.standby} {
 				d.Stop()
-				d.Launch()
-				d.Await()
+				d.Up()
 			}
 			s.wait()
 		}},
@@ -170,12 +168,12 @@ func TestAnOverflowOfTheWatchQueueIsMadeUpByARescan(t *testing.T) {
 	s.write("a", "a")
 	s.write("b", "b")
 	s.startWatched().converge()
-	s.primary.SignalHost(syscall.SIGSTOP)
+	thaw := s.primary.Freeze()
 	for i := range 25_000 {
 		s.must(os.Chmod(s.at([]string{"a", "b"}[i%2]), 0o600))
 	}
 	s.write("hidden/by/the/overflow", "found")
-	s.primary.SignalHost(syscall.SIGCONT)
+	thaw()
 	s.awaitFile("hidden/by/the/overflow", "found")
 	s.write("hidden/by/later", "watched")
 	s.awaitFile("hidden/by/later", "watched")

@@ -2,13 +2,9 @@ package replication
 
 import (
 	"context"
-	"io"
 	"log/slog"
-	"net"
-	"net/http"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -75,17 +71,10 @@ func TestAModuleWritesStraightToTheStandby(t *testing.T) {
 
 func TestLagIsInTheMetrics(t *testing.T) {
 	s := newSite(t).startWatched()
-	local := http.Client{Transport: &http.Transport{DisableKeepAlives: true, DialContext: func(context.Context, string, string) (net.Conn, error) {
-		return net.Dial("unix", filepath.Join(s.primary.State, "socket"))
-	}}}
 	metricsHave := func(lines ...string) bool {
-		reply, err := local.Get("http://holdfast/metrics")
-		s.must(err)
-		defer reply.Body.Close()
-		text, err := io.ReadAll(reply.Body)
-		s.must(err)
+		text := s.primary.Get("/metrics")
 		for _, line := range lines {
-			if !strings.Contains(string(text), "\nholdfast_replica_"+line) {
+			if !strings.Contains(text, "\nholdfast_replica_"+line) {
 				return false
 			}
 		}

@@ -44,8 +44,7 @@ func (s *site) start(dataset, replica string) *site {
 	s.standby = testbed.Holdfast{UID: s.standbyUser}.PrepareDaemon(s, fmt.Sprintf(
 		"host: {name: second, listen: %q, advertise: %q}\nmin_free: 1MiB\nreplicas: [{dataset: d, path: %q, %s}]\n", address, s.link.Address(), s.copy, replica))
 	s.primary.Pair(s.standby, "standby")
-	s.standby.Launch()
-	s.standby.Await()
+	s.standby.Up()
 	return s
 }
 
@@ -159,9 +158,7 @@ func (s *site) converge() {
 // fails requires a command to exit with 1 and say something.
 func (s *site) fails(d *testbed.Daemon, text string, args ...string) {
 	s.Helper()
-	if result := d.Run(s, args...); result.Status != 1 || !strings.Contains(result.Stdout+result.Stderr, text) {
-		s.Fatalf("want a failure with %q, got %v", text, result)
-	}
+	d.Run(s, args...).Want(s, 1, text)
 }
 
 // sends returns the bytes that an action puts on the wire.

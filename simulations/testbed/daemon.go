@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 )
@@ -58,7 +59,7 @@ func (d *Daemon) Configure(config string) {
 	if !strings.Contains("\n"+config, "\nhost:") {
 		config = "host: {listen: \"127.0.0.1:0\"}\n" + config
 	}
-	must(d.t, os.WriteFile(d.ConfigFile, []byte(config), 0o644)) //nolint:gosec // the daemon may be another user's
+	WriteFile(d.t, d.ConfigFile, config, 0o644) // the daemon may be another user's
 }
 
 // Up is Launch and Await.
@@ -113,6 +114,20 @@ func (d *Daemon) CrashHost() {
 	d.t.Helper()
 	d.SignalHost(syscall.SIGKILL)
 	d.Await()
+}
+
+// Freeze stops the host until it is thawed, which the end of the test does at the latest. It stops the supervisor too,
+// which would otherwise replace the host in a test that takes long.
+func (d *Daemon) Freeze() (thaw func()) {
+	d.t.Helper()
+	d.Supervisor.Signal(syscall.SIGSTOP)
+	d.SignalHost(syscall.SIGSTOP)
+	thaw = sync.OnceFunc(func() {
+		d.SignalHost(syscall.SIGCONT)
+		d.Supervisor.Signal(syscall.SIGCONT)
+	})
+	d.t.Cleanup(thaw)
+	return thaw
 }
 
 // Kill is kill -9 of both processes.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -68,6 +69,15 @@ func OpenDir(t testing.TB) string {
 	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
 	must(t, os.Chmod(dir, 0o755))
 	return dir
+}
+
+// WriteFile writes a program or a configuration file. A child that another test forked meanwhile would hold it open for
+// writing until it execs, and it could be neither run nor reloaded, so none is forked.
+func WriteFile(t testing.TB, path, text string, mode os.FileMode) {
+	t.Helper()
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	must(t, os.WriteFile(path, []byte(text), mode))
 }
 
 var must = Check

@@ -263,7 +263,9 @@ func TestRebuiltDaemonWaitsForTheRestore(t *testing.T) {
 
 	s.must("restore", "data@latest", "--to", s.source)
 	trees.Require(t, held, s.source)
-	testbed.WaitFor(t, "the schedule to go on", func() bool { return s.vault().Datasets != nil && strings.Contains(s.must("vault"), "data@") })
+	testbed.WaitFor(t, "the schedule to go on", func() bool {
+		return slices.ContainsFunc(s.vault().Datasets, func(d api.VaultDataset) bool { return d.Snapshot != "" && d.Snapshot != "data@1" })
+	})
 	s.must("schedules", "pause", "data")
 	s.must("wait")
 	if newest := s.listed("--vault", "v"); newest == "1" {

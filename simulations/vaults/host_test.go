@@ -4,7 +4,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/holdfast/holdfast/host/api"
@@ -108,8 +107,7 @@ func TestVaultHostThatHangsHoldsUpNothing(t *testing.T) {
 	s.Up()
 	s.backUp(1000)
 	s.must("wait")
-	keeper.SignalHost(syscall.SIGSTOP)
-	defer keeper.SignalHost(syscall.SIGCONT)
+	keeper.Freeze()
 	s.backUp(1000)
 	s.backUp(1000)
 	s.must("jobs", "abort", s.vault().Job)
