@@ -32,7 +32,7 @@ A result is ok, warning, failed or skipped. It exits with 1 if any has failed, a
 Run it as the daemon's user, whose rights are the ones that count.`,
 		Args: exactly(),
 		RunE: func(command *cobra.Command, _ []string) error {
-			if a.parsed = true; a.server != "" || a.on != "" {
+			if a.parsed = true; a.isForAnotherHost() {
 				return usageError("doctor looks at the machine that it runs on, and takes no --server or --on")
 			}
 			var (

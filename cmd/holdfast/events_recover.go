@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -28,8 +27,8 @@ state directory's secrets are lost too, users need new ones. A journal that exis
 			switch {
 			case copied.from == "":
 				return usageError("say what to recover from: --from esdb://... or --from FILE")
-			case a.server != "":
-				return usageError("a journal is recovered on its own machine, and not through --server")
+			case a.isForAnotherHost():
+				return usageError("a journal is recovered on its own machine, and not through --server or --on")
 			}
 			if err := copied.check(); err != nil {
 				return err
@@ -59,7 +58,7 @@ state directory's secrets are lost too, users need new ones. A journal that exis
 
 func recoveryText(report recovery.Report) string {
 	lines := []string{fmt.Sprintf("recovered the journal up to position %d, of %s; it knows of nothing later",
-		report.Position, report.Time.Local().Format(time.DateTime))}
+		report.Position, localTime(report.Time))}
 	if report.PausedJobs > 0 {
 		lines = append(lines, fmt.Sprintf(`paused %s; see "holdfast jobs --status paused", and retry or abort each`,
 			count(uint64(report.PausedJobs), "unfinished job", "unfinished jobs")))

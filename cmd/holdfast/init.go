@@ -35,7 +35,7 @@ to add, if that file lacks something that was asked for.`,
 		Example: "  holdfast init /srv/projects --store /backup/holdfast",
 		Args:    exactly("[DIR...]"),
 		RunE: func(command *cobra.Command, args []string) (err error) {
-			if a.parsed = true; a.server != "" || a.on != "" {
+			if a.parsed = true; a.isForAnotherHost() {
 				return usageError("a host is set up on its own machine, and not through --server or --on")
 			}
 			ctx, asks := command.Context(), isTerminal(os.Stdin) && !a.json

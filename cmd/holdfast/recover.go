@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -38,8 +37,8 @@ STORE is a directory, s3://BUCKET/PREFIX, host://NAME for a vault host that this
 			switch {
 			case options.From == "":
 				return usageError("say what to recover from: --from DIR, --from s3://BUCKET/PREFIX or --from TOKEN")
-			case a.server != "":
-				return usageError("a host is recovered on its own machine, and not through --server")
+			case a.isForAnotherHost():
+				return usageError("a host is recovered on its own machine, and not through --server or --on")
 			}
 			if _, err := topology.ParseToken(options.From); err == nil {
 				if options.From, err = a.joinVaultHost(command.Context(), options.From); err != nil {
@@ -73,7 +72,9 @@ func (a *app) joinVaultHost(ctx context.Context, token string) (location string,
 	if err != nil {
 		return "", err
 	}
-	c, err := client.Connect(ctx, host.Options{Config: settings, Purpose: host.Manage, Version: version, Log: slog.New(plainLog{})})
+	options := a.hostOptions(settings)
+	options.Purpose = host.Manage
+	c, err := client.Connect(ctx, options)
 	if err != nil {
 		return "", err
 	}
@@ -93,7 +94,7 @@ func rebuiltText(report api.Recovery) string {
 		lines = []string{fmt.Sprintf("this machine has settings already, and they stay; the lost host's are in %s, and its datasets have been added", quoted(report.Config))}
 	}
 	if report.Settings > 0 {
-		lines = append(lines, fmt.Sprintf("those are its settings number %d, of %s", report.Settings, report.SettingsTime.Local().Format(time.DateTime)))
+		lines = append(lines, fmt.Sprintf("those are its settings number %d, of %s", report.Settings, localTime(report.SettingsTime)))
 	}
 	var restores []string
 	for _, dataset := range report.Datasets {

@@ -35,6 +35,9 @@ func (a *app) addressed(ctx context.Context, purpose host.Purpose) (*client.Clie
 	return c, nil
 }
 
+// isForAnotherHost is asked by the commands that work only on their own machine.
+func (a *app) isForAnotherHost() bool { return a.server != "" || a.on != "" }
+
 // gathered returns a list of the host and of its satellites.
 func gathered[T any](ctx context.Context, c *client.Client, fetch func(*client.Client) ([]T, error), hostOf func(*T) *string) ([]T, error) {
 	items, missing, err := client.Gather(ctx, c, fetch, func(item *T, satellite string) { *hostOf(item) = satellite })

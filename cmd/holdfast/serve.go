@@ -18,8 +18,8 @@ func (a *app) serve() *cobra.Command {
 It stays in the foreground and logs to stderr, as JSON with --json. SIGHUP reloads the configuration file.`,
 		Args: exactly(),
 		RunE: func(command *cobra.Command, _ []string) error {
-			if a.parsed = true; command.Flags().Changed("server") {
-				return usageError("serve takes no --server; host.listen in the configuration says where it listens")
+			if a.parsed = true; command.Flags().Changed("server") || a.on != "" {
+				return usageError("serve takes no --server or --on; host.listen in the configuration says where it listens")
 			}
 			var log slog.Handler = slog.NewTextHandler(os.Stderr, nil)
 			if a.json {
