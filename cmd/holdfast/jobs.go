@@ -50,7 +50,7 @@ func addFilterFlags(command *cobra.Command, filter *api.JobFilter) {
 	})
 	flags.StringVar(&filter.Kind, "kind", "", "only jobs of this `KIND`, such as backup or restore")
 	flags.StringVar(&filter.Dataset, "dataset", "", "only jobs of this `DATASET`")
-	_ = command.RegisterFlagCompletionFunc("kind", cobra.FixedCompletions([]string{"backup", "restore", "prune", "verify", "index", "notify"}, cobra.ShellCompDirectiveNoFileComp))
+	_ = command.RegisterFlagCompletionFunc("kind", cobra.FixedCompletions([]string{"backup", "restore", "prune", "verify", "index", "vault", "provision", "notify"}, cobra.ShellCompDirectiveNoFileComp))
 	_ = command.RegisterFlagCompletionFunc("dataset", cobra.NoFileCompletions)
 	_ = command.RegisterFlagCompletionFunc("status", cobra.FixedCompletions(statuses, cobra.ShellCompDirectiveNoFileComp))
 }

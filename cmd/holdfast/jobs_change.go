@@ -1,12 +1,8 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
-	"fmt"
-	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -110,34 +106,4 @@ What a restore has written stays.`,
 	choice.addTo(command)
 	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask before aborting by filter on a terminal")
 	return command
-}
-
-// confirm asks a question, if there is a person to ask.
-func confirm(ctx context.Context, question string) bool {
-	if !isTerminal(os.Stdin) {
-		return true
-	}
-	answer, _ := askLine(ctx, question+" [y/N] ") // no answer is no
-	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
-}
-
-// askLine returns what is typed on the terminal, without the spaces around it.
-func askLine(ctx context.Context, prompt string) (string, error) {
-	fmt.Fprint(os.Stderr, prompt)
-	ctx, giveUp := context.WithCancelCause(ctx)
-	defer giveUp(nil)
-	answered := make(chan string, 1)
-	go func() {
-		if answer, err := bufio.NewReader(os.Stdin).ReadString('\n'); err == nil {
-			answered <- strings.TrimSpace(answer)
-		} else {
-			giveUp(errInterrupted)
-		}
-	}()
-	select {
-	case answer := <-answered:
-		return answer, nil
-	case <-ctx.Done():
-		return "", context.Cause(ctx)
-	}
 }

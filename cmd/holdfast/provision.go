@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -48,10 +47,7 @@ list with any bad row queues nothing. The command returns when each job has ende
 }
 
 func readList(path string) (list.List, error) {
-	if path == "-" {
-		return list.Read(os.Stdin)
-	}
-	file, err := os.Open(path)
+	file, err := openInput(path)
 	if err != nil {
 		return list.List{}, err
 	}

@@ -2,13 +2,10 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"strings"
 	"unicode/utf8"
-
-	"golang.org/x/term"
 
 	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/host/access"
@@ -62,29 +59,12 @@ func readPassword(path string, isNew bool) (string, error) {
 	if !isTerminal(os.Stdin) {
 		return "", usageError("there is no terminal to ask for the password on; give --password-file FILE, or - for stdin")
 	}
-	password, err := ask("Password: ")
+	password, err := askHidden("Password: ")
 	if err != nil || !isNew || password == "" {
 		return password, err
 	}
-	if again, err := ask("Again: "); err != nil || again != password {
+	if again, err := askHidden("Again: "); err != nil || again != password {
 		return "", usageError("the two passwords differ")
 	}
 	return password, nil
-}
-
-// ask uses a raw terminal, in which Ctrl-C ends the question and leaves the terminal as it was.
-func ask(prompt string) (string, error) {
-	before, err := term.MakeRaw(int(os.Stdin.Fd()))
-	if err != nil {
-		return "", err
-	}
-	defer term.Restore(int(os.Stdin.Fd()), before) //nolint:errcheck // the terminal has gone
-	answer, err := term.NewTerminal(struct {
-		io.Reader
-		io.Writer
-	}{os.Stdin, os.Stderr}, "").ReadPassword(prompt)
-	if err != nil {
-		return "", fmt.Errorf("no password was given: %w", errInterrupted)
-	}
-	return answer, nil
 }

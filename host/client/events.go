@@ -108,19 +108,12 @@ func (c *Client) FollowEvents(ctx context.Context, filter api.EventFilter, read 
 }
 
 // Replay returns the queue's jobs, or one entity, as they were.
-func (c *Client) Replay(ctx context.Context, r api.ReplayRequest) (replayed []api.Replayed, err error) {
+func (c *Client) Replay(ctx context.Context, r api.ReplayRequest) ([]api.Replayed, error) {
 	query := url.Values{}
 	setQuery(query, "position", r.Position)
 	setQuery(query, "entity", r.Entity)
 	setQueryTime(query, "time", r.Time)
-	err = c.persist(ctx, func() error {
-		replayed = nil
-		return exchange(ctx, c.http, get("/v1/replay", query), eachValue(func(each api.Replayed) error {
-			replayed = append(replayed, each)
-			return nil
-		}))
-	})
-	return replayed, err
+	return gatherAgain[api.Replayed](ctx, c, get("/v1/replay", query))
 }
 
 // CheckReplay compares what the host keeps with a fresh fold of its journal.

@@ -182,6 +182,24 @@ func callOnce[T any](ctx context.Context, c *Client, r request) (value T, err er
 	return value, err
 }
 
+// gather returns the lines of a reply that is known to be short.
+func gather[T any](ctx context.Context, c *Client, r request) (all []T, err error) {
+	err = exchange(ctx, c.http, r, eachValue(func(value T) error {
+		all = append(all, value)
+		return nil
+	}))
+	return all, err
+}
+
+// gatherAgain is gather for a request that is safe to repeat, and does so if the host goes away.
+func gatherAgain[T any](ctx context.Context, c *Client, r request) (all []T, err error) {
+	err = c.persist(ctx, func() (err error) {
+		all, err = gather[T](ctx, c, r)
+		return err
+	})
+	return all, err
+}
+
 // list returns all the pages of a list.
 func list[T any](ctx context.Context, c *Client, path string, query url.Values) (items []T, err error) {
 	for {

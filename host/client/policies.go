@@ -9,32 +9,20 @@ import (
 
 // Homes returns the users and groups that the policies follow.
 func (c *Client) Homes(ctx context.Context) ([]api.Home, error) {
-	return c.homes(ctx, get("/v1/homes", url.Values{}))
+	return gatherAgain[api.Home](ctx, c, get("/v1/homes", url.Values{}))
 }
 
 // Provision applies the policies to a list.
 func (c *Client) Provision(ctx context.Context, r api.ProvisionRequest) ([]api.Home, error) {
-	return c.homes(ctx, post("/v1/provisions", r))
+	return gatherAgain[api.Home](ctx, c, post("/v1/provisions", r))
 }
 
 // CheckHomes returns the homes that are not as they should be.
 func (c *Client) CheckHomes(ctx context.Context, r api.HomeCheckRequest) ([]api.Home, error) {
-	return c.homes(ctx, post("/v1/homes/checks", r))
+	return gatherAgain[api.Home](ctx, c, post("/v1/homes/checks", r))
 }
 
 // ApproveHomes approves moves or deletions.
 func (c *Client) ApproveHomes(ctx context.Context, r api.HomeApproval) ([]api.Home, error) {
-	return c.homes(ctx, post("/v1/homes/approvals", r))
-}
-
-// homes makes a request that is safe to repeat.
-func (c *Client) homes(ctx context.Context, r request) (homes []api.Home, err error) {
-	err = c.persist(ctx, func() error {
-		homes = nil
-		return exchange(ctx, c.http, r, eachValue(func(home api.Home) error {
-			homes = append(homes, home)
-			return nil
-		}))
-	})
-	return homes, err
+	return gatherAgain[api.Home](ctx, c, post("/v1/homes/approvals", r))
 }

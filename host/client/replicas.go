@@ -9,7 +9,7 @@ import (
 )
 
 func replicaPath(dataset, action string) string {
-	return "/v1/datasets/" + url.PathEscape(dataset) + "/replica/" + action
+	return datasetPath(dataset) + "/replica/" + action
 }
 
 // Replicas returns the host's ends of replicated datasets.

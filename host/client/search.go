@@ -28,15 +28,6 @@ func (c *Client) History(ctx context.Context, dataset, path string) ([]api.Versi
 	return gather[api.Version](ctx, c, get(datasetPath(dataset)+"/history", url.Values{"path": {path}}))
 }
 
-// gather returns the lines of a reply that is known to be short.
-func gather[T any](ctx context.Context, c *Client, r request) (all []T, err error) {
-	err = exchange(ctx, c.http, r, eachValue(func(value T) error {
-		all = append(all, value)
-		return nil
-	}))
-	return all, err
-}
-
 // Indexes returns how far each dataset has got into its index.
 func (c *Client) Indexes(ctx context.Context) ([]api.IndexStatus, error) {
 	return list[api.IndexStatus](ctx, c, "/v1/indexes", url.Values{})

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"net/url"
 
@@ -29,4 +30,13 @@ func (c *Client) InitVault(ctx context.Context, vault string) (api.VaultMade, er
 // StartVaultUpdate submits an update. The request must have its job's id, which makes it safe to repeat.
 func (c *Client) StartVaultUpdate(ctx context.Context, r api.VaultRequest) (api.Job, error) {
 	return call[api.Job](ctx, c, post("/v1/vaults/updates", r))
+}
+
+// ProbeVault has the host open a vault, and read one record if it has any.
+func (c *Client) ProbeVault(ctx context.Context, vault string) error {
+	page, err := call[api.Page[api.Snapshot]](ctx, c, get("/v1/snapshots", url.Values{"vault": {vault}, "limit": {"1"}}))
+	if err == nil && len(page.Items) > 0 && page.Items[0].Error != "" {
+		return errors.New(page.Items[0].Error)
+	}
+	return err
 }

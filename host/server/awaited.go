@@ -77,10 +77,9 @@ func (s *Server) isBack(awaited events.AwaitedRestore) bool {
 	if last, _ := s.newest(awaited.Dataset); !configured || last != nil && last.Number > awaited.Highest && last.HostID == s.Journal.ID().String() {
 		return true
 	}
-	errFound := errors.New("found")
 	done := projections.Filter{Kind: restore.Kind, Dataset: awaited.Dataset, Statuses: []projections.Status{projections.Done}}
 	restored := map[string]bool{}
-	return errors.Is(s.eachJob(done, func(j projections.Job) error {
+	whole, _ := s.anyJob(done, func(j projections.Job) bool {
 		data, _ := job.Decode[restore.Job](j) // one that cannot be read has restored nothing
 		paths, request := d.Definition.Paths, data.Request
 		for _, path := range paths {
@@ -91,11 +90,9 @@ func (s *Server) isBack(awaited events.AwaitedRestore) bool {
 				restored[path] = true
 			}
 		}
-		if len(restored) == len(paths) {
-			return errFound
-		}
-		return nil
-	}), errFound)
+		return len(restored) == len(paths)
+	})
+	return whole
 }
 
 // ReleaseRestored implements vault.Host.

@@ -62,10 +62,7 @@ func (s *Server) takeSnapshot(ctx context.Context, in *snapshotRequest) (api.Job
 	if err != nil {
 		return api.JobDetail{}, err
 	}
-	ended, err := s.Engine.Wait(ctx, started.Job)
-	if err == nil && ended.Status != projections.Done {
-		err = fmt.Errorf("job %s is %s: %s", ended.ID, ended.Status, cmp.Or(ended.Error, ended.Reason))
-	}
+	ended, err := s.awaitDone(ctx, started.Job)
 	return detailJob(ended), err
 }
 

@@ -73,6 +73,20 @@ func checkPieces(view *repository.View, d repository.Dataset) error {
 	return nil
 }
 
+// DatasetSettings returns the settings by which a job's step works now. It refuses those of a dataset that a remote caller
+// defined and the host's file no longer allows.
+func (s *Server) DatasetSettings(name string) (config.Settings, error) {
+	view := s.Repository.Current()
+	d, configured := view.Datasets[name]
+	if !configured {
+		return config.Resolve(), nil
+	}
+	if err := checkStillAllowed(view, d); err != nil {
+		return config.Settings{}, err
+	}
+	return d.Effective, nil
+}
+
 // CheckPieces says whether a dataset's plug-ins, hooks and volume commands may run now.
 func (s *Server) CheckPieces(dataset string) error {
 	view := s.Repository.Current()

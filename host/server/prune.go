@@ -83,15 +83,16 @@ func (s *Server) startPrune(ctx context.Context, in *submission[api.PruneRequest
 // Reclaim has the space of forgotten snapshots given back. A prune that has yet to look at the store will do, so a
 // hundred backups that end together start one or two.
 func (s *Server) Reclaim(ctx context.Context, at workspace.Location) error {
-	errFound := errors.New("found")
 	pending := projections.Filter{Kind: prune.Kind, Statuses: []projections.Status{projections.Queued, projections.Waiting}}
-	err := s.eachJob(pending, func(j projections.Job) error {
-		if data, err := job.Decode[prune.Job](j); err == nil && data.Store.Path == at.Path && slices.Contains(pending.Statuses, j.Status) {
-			return errors.Join(errFound, s.Engine.Claim(j.ID))
+	found, err := s.anyJob(pending, func(j projections.Job) bool {
+		data, err := job.Decode[prune.Job](j)
+		if err != nil || data.Store.Path != at.Path || !slices.Contains(pending.Statuses, j.Status) {
+			return false
 		}
-		return nil
+		_ = s.Engine.Claim(j.ID) // if this host cannot run it, it stays queued for the next
+		return true
 	})
-	if errors.Is(err, errFound) {
+	if found {
 		return nil
 	}
 	return errors.Join(err, submit(ctx, s, queue.Request{Kind: prune.Kind, Key: prune.Kind}, prune.Job{Store: at}))

@@ -13,7 +13,6 @@ import (
 	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/events"
 	"github.com/holdfast/holdfast/host/repository"
-	"github.com/holdfast/holdfast/projections"
 )
 
 // Replicated returns a daemon's replicated datasets, as failover and the replica view need them.
@@ -121,10 +120,7 @@ func (s *Server) takeLastSnapshot(ctx context.Context, dataset string) error {
 	if err := s.submitBackup(ctx, id, data); err != nil {
 		return err
 	}
-	ended, err := s.Engine.Wait(ctx, id)
-	if err == nil && ended.Status != projections.Done {
-		err = fmt.Errorf("job %s is %s: %s", id, ended.Status, cmp.Or(ended.Error, ended.Reason))
-	}
+	_, err = s.awaitDone(ctx, id)
 	return err
 }
 

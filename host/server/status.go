@@ -153,14 +153,11 @@ func (a *attention) ofHost(found survey, daemon bool) {
 
 // hasBackedUpTo tells a store that has vanished from one that has yet to be made.
 func (s *Server) hasBackedUpTo(path string) bool {
-	errFound := errors.New("found")
-	done := projections.Filter{Kind: backup.Kind, Statuses: []projections.Status{projections.Done}}
-	return errors.Is(s.eachJob(done, func(j projections.Job) error {
-		if data, err := job.Decode[backup.Job](j); err == nil && data.Store.Path == path {
-			return errFound
-		}
-		return nil
-	}), errFound)
+	found, _ := s.anyJob(projections.Filter{Kind: backup.Kind, Statuses: []projections.Status{projections.Done}}, func(j projections.Job) bool {
+		data, err := job.Decode[backup.Job](j)
+		return err == nil && data.Store.Path == path
+	})
+	return found
 }
 
 func (a *attention) ofDataset(opened *store.Store, one surveyed, daemon bool) {

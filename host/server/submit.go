@@ -1,9 +1,11 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"reflect"
 
@@ -64,6 +66,30 @@ func submit[D any](ctx context.Context, s *Server, request queue.Request, data D
 	return err
 }
 
+// awaitDone returns a job once it has ended or is paused, with an error unless it is done.
+func (s *Server) awaitDone(ctx context.Context, id string) (projections.Job, error) {
+	ended, err := s.Engine.Wait(ctx, id)
+	if err == nil && ended.Status != projections.Done {
+		err = fmt.Errorf("job %s is %s: %s", id, ended.Status, cmp.Or(ended.Error, ended.Reason))
+	}
+	return ended, err
+}
+
+// anyJob says whether some job that passes a filter is wanted, and looks no further.
+func (s *Server) anyJob(filter projections.Filter, isWanted func(projections.Job) bool) (found bool, err error) {
+	errFound := errors.New("found")
+	err = s.eachJob(filter, func(j projections.Job) error {
+		if isWanted(j) {
+			return errFound
+		}
+		return nil
+	})
+	if errors.Is(err, errFound) {
+		return true, nil
+	}
+	return false, err
+}
+
 // eachJob visits the jobs that pass a filter.
 func (s *Server) eachJob(filter projections.Filter, visit func(projections.Job) error) error {
 	for {
@@ -72,6 +98,8 @@ func (s *Server) eachJob(filter projections.Filter, visit func(projections.Job) 
 			var found projections.Job
 			if found, err = s.Jobs.Get(summary.ID); err == nil {
 				err = visit(found)
+			} else if errors.Is(err, projections.ErrNoJob) {
+				err = nil // it has ended, and been trimmed
 			}
 			if err != nil {
 				break

@@ -49,7 +49,7 @@ function formatter(options) {
 export const date = formatter({ dateStyle: 'medium' });
 export const dateTime = formatter({ dateStyle: 'medium', timeStyle: 'short' });
 export const clock = formatter({ timeStyle: 'medium' });
-export const fullTime = formatter({ dateStyle: 'full', timeStyle: 'long' });
+const fullTime = formatter({ dateStyle: 'full', timeStyle: 'long' });
 
 /** when is an element that shows a time briefly, and in full under the pointer. */
 export const when = (time, format = relative) => h('time', { datetime: time, title: fullTime(time) }, format(time));

@@ -32,7 +32,7 @@ export function jobStatus(job, show = status) {
 }
 
 export const abortable = ['queued', 'running', 'waiting', 'paused'];
-export const retryable = ['waiting', 'paused', 'failed', 'aborted'];
+const retryable = ['waiting', 'paused', 'failed', 'aborted'];
 
 export const canAbort = (job) => job.may_change && abortable.includes(job.status);
 export const canRetry = (job) => job.may_change && retryable.includes(job.status);

@@ -5,12 +5,13 @@ import { checkbox, input } from '../../components/form.js';
 import { badge, card, facts, pageHeader } from '../../components/layout.js';
 import { emptyState, errorState } from '../../components/states.js';
 import { pagedTable } from '../../components/table.js';
-import { toast, toastError } from '../../components/toast.js';
+import { toastError } from '../../components/toast.js';
 import * as api from '../../lib/api.js';
 import { fill, h, patch } from '../../lib/dom.js';
 import { bytes, dateTime, number, relative, sentence, when } from '../../lib/format.js';
 import { href, navigate } from '../../lib/router.js';
 import { can, canSomewhere } from '../../lib/session.js';
+import { backUp } from '../actions.js';
 import { inRow, labelled } from '../files/parts.js';
 import { Path } from '../files/path.js';
 import { chooseDataset, datasetSelect, links, loadDatasets, loadVaults, placeOf, vaultSelect } from '../files/place.js';
@@ -135,13 +136,9 @@ function nothingListed({ page, dataset, place }) {
     });
   }
   if (place.vault) return emptyState({ icon: 'vault', title: 'The vault has none of these', text: 'Bring it up to date:', command: `holdfast vault sync ${place.vault}` });
-  async function backUp() {
-    const { job } = await api.post('/v1/backups', { query: place, body: { dataset: dataset.dataset } });
-    toast(`The backup of ${dataset.dataset} has started.`, { link: { label: 'Follow it', href: href(['jobs', job], place) } });
-  }
   return emptyState({
     icon: 'layers', title: `${dataset.dataset} has no snapshots yet`,
     text: dataset.next_run ? `Its first backup is due ${relative(dataset.next_run)}.` : 'It has no schedule, so it is backed up only when somebody asks.',
-    action: can('backup', dataset.profile) && button('Back up now', { kind: 'primary', icon: 'play', onclick: backUp }),
+    action: can('backup', dataset.profile) && button('Back up now', { kind: 'primary', icon: 'play', onclick: () => backUp(dataset.dataset, place.host) }),
   });
 }
