@@ -67,13 +67,18 @@ func SetReadOnly(subvolume *dirfd.Dir, readOnly bool) error {
 
 // Delete deletes a subvolume that is writable, unless the caller is privileged, and has no other nested in it. Its
 // space comes back later.
-func Delete(in *dirfd.Dir, name string) error {
-	var arguments struct {
-		_              int64
-		terminatedName [4088]byte
-	}
+func Delete(in *dirfd.Dir, name string) error { return ioctl(in, requestDestroy, naming(name)) }
+
+// nameArguments is the kernel's btrfs_ioctl_vol_args.
+type nameArguments struct {
+	_              int64
+	terminatedName [4088]byte
+}
+
+func naming(name string) *nameArguments {
+	arguments := new(nameArguments)
 	copy(arguments.terminatedName[:unix.NAME_MAX], name)
-	return ioctl(in, requestDestroy, &arguments)
+	return arguments
 }
 
 // IsPrivileged says whether this process may snapshot and delete any subvolume. Root in a container may not, whatever

@@ -25,14 +25,7 @@ const (
 var ErrQuotasOff = errors.New("quotas are not enabled")
 
 // Create makes an empty subvolume.
-func Create(in *dirfd.Dir, name string) error {
-	var arguments struct {
-		_              int64
-		terminatedName [4088]byte
-	}
-	copy(arguments.terminatedName[:unix.NAME_MAX], name)
-	return ioctl(in, requestCreate, &arguments)
-}
+func Create(in *dirfd.Dir, name string) error { return ioctl(in, requestCreate, naming(name)) }
 
 // SetLimit bounds the bytes that a subvolume refers to. With 0 it lifts the bound.
 func SetLimit(subvolume *dirfd.Dir, sizeBytes uint64) error {
