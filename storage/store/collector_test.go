@@ -3,6 +3,8 @@ package store
 import (
 	"errors"
 	"slices"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -100,5 +102,32 @@ func TestTheReserveGrowsWithManySmallBackupsAsFarAsThereIsRoom(t *testing.T) {
 	}
 	if size, err := backend.Size(reserveFile); err != nil || size < int64(backend.reserveMax/2) {
 		t.Fatalf("the reserve has %d bytes: %v", size, err)
+	}
+}
+
+// weighed counts how often a pack's size is asked for.
+type weighed struct {
+	Backend
+	packs *int
+}
+
+func (w weighed) Size(name string) (int64, error) {
+	if strings.HasPrefix(name, packsDir) {
+		*w.packs++
+	}
+	return w.Backend.Size(name)
+}
+
+func TestBackupsSmallerThanTheReserveGrowItWithoutEachWeighingTheStore(t *testing.T) {
+	const backups = 5 * weighEveryPacks
+	backend, cache := weighed{inMemory(), new(int)}, t.TempDir()
+	for i := range backups {
+		mustCommit(t, backend, cache, strconv.Itoa(i), trees.Noise(uint64(i), reserveSizeMin/2))
+	}
+	if size, err := backend.Size(reserveFile); err != nil || size < 2*reserveSizeMin {
+		t.Errorf("the reserve has %d bytes: %v", size, err)
+	}
+	if *backend.packs > 10*backups {
+		t.Errorf("%d backups asked for the size of a pack %d times", backups, *backend.packs)
 	}
 }

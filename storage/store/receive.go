@@ -93,7 +93,7 @@ func (c *Copier) Commit(original *Record, listNeeds bool, dropped uint64) (err e
 	}
 	c.remember(&record, dropped)
 	s.raiseHighest(&record)
-	s.keepReserve(false)
+	c.growReserve()
 	return nil
 }
 

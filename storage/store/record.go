@@ -145,7 +145,7 @@ func (w *Writer) Commit(record *Record) error {
 		w.vouchFor(record)
 	}
 	s.raiseHighest(record)
-	s.keepReserve(false)
+	w.growReserve()
 	return nil
 }
 

@@ -11,7 +11,23 @@ const (
 	reserveShare   = 32
 	reserveSizeMin = 16 << 10
 	reserveSizeMax = contentPackSize + 4<<20
+	// weighEveryPacks is how far small commits take a store before its size is worked out again.
+	weighEveryPacks = 32
 )
+
+// growReserve follows a commit. Weighing the store takes a call for each pack, so most commits that are smaller than the
+// reserve leave it out. Such a commit adds at most a pack of each class, and so cannot step over its turn.
+func (w *Writer) growReserve() {
+	if w.store.isRemote() {
+		return
+	}
+	w.index.mu.RLock()
+	isTurn := len(w.index.present)%weighEveryPacks < int(classes)
+	w.index.mu.RUnlock()
+	if size, _ := w.store.backend.Size(reserveFile); isTurn || w.Written() >= uint64(size) {
+		w.store.keepReserve(false)
+	}
+}
 
 // keepReserve grows the reserve with the store and, with shrink, also the other way. A store works without it, so
 // errors are dropped.
