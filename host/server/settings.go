@@ -8,6 +8,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/holdfast/holdfast/actors/backup"
 	"github.com/holdfast/holdfast/config"
@@ -230,9 +231,15 @@ func (s *Server) listSettings(ctx context.Context, in *settingsQuery) (api.Page[
 	} else if s.may(ctx, access.View, "") {
 		add("", view.Config.Explain())
 	}
-	for _, name := range names {
-		if d := view.Datasets[name]; s.may(ctx, access.View, name) {
-			add(name, d.Definition.Explain(hiddenLayers(d.Layers)...))
+	// Only the datasets that reach into the page are explained. The first may lie wholly before it, and so is not counted.
+	lastSeen, _, _ := strings.Cut(in.After, "\t")
+	first, _ := slices.BinarySearch(names, lastSeen)
+	for i, fresh := first, 0; i < len(names) && fresh <= in.Limit; i++ {
+		if d := view.Datasets[names[i]]; s.may(ctx, access.View, names[i]) {
+			values := d.Definition.Explain(hiddenLayers(d.Layers)...)
+			if add(names[i], values); i > first {
+				fresh += len(values)
+			}
 		}
 	}
 	// No name has a control character, so this sorts by dataset first.
