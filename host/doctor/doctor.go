@@ -17,6 +17,7 @@ import (
 	"github.com/holdfast/holdfast/host"
 	"github.com/holdfast/holdfast/host/api"
 	"github.com/holdfast/holdfast/host/client"
+	"github.com/holdfast/holdfast/storage/feed"
 )
 
 // patience is how long the host, or one server, may take to answer. It exceeds a command's wait for a daemon that is down.
@@ -51,6 +52,7 @@ type examination struct {
 	// host is nil if none answered, and status is then empty.
 	host   *client.Client
 	status api.Status
+	feeds  feed.Checker
 
 	check    string
 	troubled bool
@@ -60,7 +62,7 @@ type examination struct {
 // Run reports each finding as it is made. It returns an error only if it was interrupted, or if the configuration cannot
 // be loaded, which it has then reported too. The options are those of any host that it starts, but for their settings.
 func Run(ctx context.Context, flags config.Flags, options host.Options, report func(Finding)) error {
-	e := &examination{options: options, report: report, check: "settings"}
+	e := &examination{options: options, report: report, check: "settings", feeds: feed.Checker{}}
 	var broken error
 	if e.settings, broken = config.Load(flags); broken != nil {
 		for problem := range strings.Lines(broken.Error()) {

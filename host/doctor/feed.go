@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/holdfast/holdfast/config"
-	"github.com/holdfast/holdfast/storage/feed"
 )
 
 // checkFeed only warns: without the feed, a backup is slower and just as complete.
@@ -14,7 +13,7 @@ func (e *examination) checkFeed(context.Context) {
 		e.ok("no dataset is configured, so none needs the change feed")
 	}
 	for _, d := range datasets {
-		switch err := whyNoFeed(d); {
+		switch err := e.whyNoFeed(d); {
 		case err != nil:
 			e.warn("if its backups take too long, run the daemon as root, outside a container, with the dataset on ext4, XFS or btrfs; docs/change-feed.md has the conditions",
 				"each backup of %q looks at every file: %v", d.Name, err)
@@ -28,9 +27,9 @@ func (e *examination) checkFeed(context.Context) {
 	}
 }
 
-func whyNoFeed(d config.Dataset) error {
+func (e *examination) whyNoFeed(d config.Dataset) error {
 	for _, path := range d.Paths {
-		if err := feed.Check(path); err != nil {
+		if err := e.feeds.Check(path); err != nil {
 			return err
 		}
 	}

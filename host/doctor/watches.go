@@ -3,15 +3,14 @@ package doctor
 import (
 	"context"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/host/api"
+	"github.com/holdfast/holdfast/storage/census"
 	"github.com/holdfast/holdfast/storage/exclude"
 )
 
@@ -26,7 +25,7 @@ func (e *examination) checkWatches(ctx context.Context) {
 		}
 	}
 	watched := slices.DeleteFunc(e.datasets(), func(d config.Dataset) bool {
-		return !*d.Replicate && !d.Schedule.IsOnChange() || whyNoFeed(d) == nil
+		return !*d.Replicate && !d.Schedule.IsOnChange() || e.whyNoFeed(d) == nil
 	})
 	if len(watched) == 0 {
 		e.otherwiseOK("no dataset needs inotify watches")
@@ -75,17 +74,18 @@ func (e *examination) directoriesOf(ctx context.Context, d config.Dataset) (coun
 	}
 	rules, _ := exclude.Compile(d.Exclude) // they were checked when they were set
 	for _, root := range d.Paths {
-		root = filepath.Clean(root) + "/" // which follows a root that is a link
+		if info, err := os.Stat(root); err == nil && info.IsDir() {
+			count++
+		}
 		// What cannot be read is not watched either, and has a check of its own.
-		_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.IsDir() {
-				if path != root && rules.Match(strings.TrimPrefix(path, root), true) {
-					return fs.SkipDir
-				}
+		for entry := range census.Below(root, func(path string) bool { return rules.Match(path, true) }) {
+			if ctx.Err() != nil {
+				return count
+			}
+			if entry.IsDir() {
 				count++
 			}
-			return ctx.Err()
-		})
+		}
 	}
 	return count
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -14,6 +14,7 @@ import (
 	"github.com/holdfast/holdfast/events"
 	"github.com/holdfast/holdfast/plugins"
 	"github.com/holdfast/holdfast/projections"
+	"github.com/holdfast/holdfast/storage/census"
 	"github.com/holdfast/holdfast/storage/store"
 )
 
@@ -133,16 +134,17 @@ func (s *Server) checkRestored(data backup.Job) error {
 func HoldsEntries(directories []string, wanted uint64) bool {
 	var found uint64
 	for _, directory := range directories {
-		top := plugins.Resolved(directory)
-		_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && (path != top || len(directories) > 1) && entry.Name() != "lost+found" {
+		if _, err := os.Stat(directory); err == nil && len(directories) > 1 {
+			found++ // it is an entry of the snapshot's top
+		}
+		for entry := range census.Below(directory, nil) { // what cannot be read is not back
+			if found >= wanted {
+				return true
+			}
+			if entry.Name() != "lost+found" {
 				found++
 			}
-			if found >= wanted {
-				return fs.SkipAll
-			}
-			return nil // what cannot be read is not back
-		})
+		}
 	}
 	return found >= wanted
 }

@@ -18,12 +18,27 @@ import (
 )
 
 // Check says why a daemon's backups of a directory cannot use the change feed, or returns nil. It changes nothing.
-func Check(path string) error {
+func Check(path string) error { return Checker{}.Check(path) }
+
+// A Checker is for checking many directories at one time. It remembers the answer for each file system, by its superblock,
+// since that takes a look at every process.
+type Checker map[uint64]error
+
+// Check is the function of that name.
+func (c Checker) Check(path string) error {
 	sites, err := survey([]string{path})
 	if err != nil {
 		return err
 	}
-	fd, err := sites[0].mark()
+	at := sites[0]
+	if _, known := c[at.superblock]; !known {
+		c[at.superblock] = at.try()
+	}
+	return c[at.superblock]
+}
+
+func (s site) try() error {
+	fd, err := s.mark()
 	if err != nil {
 		return err
 	}
