@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -92,7 +93,8 @@ func (d *damage) mark(p place, cause error) {
 func (d *damage) forget(gone func(PackID) bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for p := range d.places {
+	// In order, so that a simulation can be repeated.
+	for _, p := range slices.SortedFunc(maps.Keys(d.places), func(a, b place) int { return strings.Compare(a.String(), b.String()) }) {
 		if gone(p.pack) && d.backend.Delete(damagedDir+"/"+p.String()) == nil {
 			delete(d.places, p)
 		}
