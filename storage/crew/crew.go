@@ -11,7 +11,7 @@ import (
 
 // Worker is the right to run, and the tools that come with it.
 type Worker[T any] struct {
-	// Tools belong to the running task alone. Group.Wait may exchange them for another set.
+	// Tools belong to the running task alone. Group.Wait and Group.Hand may exchange them for another set.
 	Tools T
 
 	idle chan T
@@ -72,17 +72,32 @@ func (g *Group[T]) Go(task Task[T]) {
 	if !g.alone {
 		select {
 		case tools := <-owner.idle:
-			g.delegated = true
-			helper := &Worker[T]{Tools: tools, idle: owner.idle, ctx: owner.ctx, stop: owner.stop}
-			g.running.Go(func() {
-				helper.run(task)
-				helper.idle <- helper.Tools
-			})
+			g.delegate(tools, task)
 			return
 		default:
 		}
 	}
 	owner.run(task)
+}
+
+// Hand is Go for one of a long row of tasks that start no others. It gives the task the owner's worker, and takes the next
+// that is idle. An owner that ran the task itself would leave the others without work meanwhile.
+func (g *Group[T]) Hand(task Task[T]) {
+	if g.alone || cap(g.owner.idle) == 1 {
+		g.owner.run(task)
+		return
+	}
+	g.delegate(g.owner.Tools, task)
+	g.owner.Tools = <-g.owner.idle
+}
+
+func (g *Group[T]) delegate(tools T, task Task[T]) {
+	g.delegated = true
+	helper := &Worker[T]{Tools: tools, idle: g.owner.idle, ctx: g.owner.ctx, stop: g.owner.stop}
+	g.running.Go(func() {
+		helper.run(task)
+		helper.idle <- helper.Tools
+	})
 }
 
 // Wait returns when all tasks so far have ended. It lends out the owner's worker in the meantime.

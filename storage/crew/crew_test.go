@@ -2,6 +2,7 @@ package crew_test
 
 import (
 	"errors"
+	"runtime"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -64,5 +65,31 @@ func TestOneWorkerKeepsProgramOrderAndStopsAtAnError(t *testing.T) {
 	})
 	if !errors.Is(err, failure) || !slices.Equal(order, []int{1, 2, 4, 8, 16, 32, 64, 128, 129, 65}) {
 		t.Error(order, err)
+	}
+}
+
+func TestTasksThatAreHandedOnKeepEveryWorkerBusy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		err := crew.Run(t.Context(), make([]struct{}, 2), func(w *crew.Worker[struct{}]) error {
+			group := w.Group(false)
+			for _, seconds := range []int{1, 5, 1, 1, 1, 1} {
+				group.Hand(func(*crew.Worker[struct{}]) error { time.Sleep(time.Duration(seconds) * time.Second); return nil })
+			}
+			return group.Wait()
+		})
+		if err != nil || time.Since(began) != 5*time.Second {
+			t.Errorf("it took %s: %v", time.Since(began), err)
+		}
+	})
+}
+
+func TestSpareProcessorsGoWithTheirLastUser(t *testing.T) {
+	usual := runtime.GOMAXPROCS(0)
+	endFirst, endSecond := crew.SpareProcessors(), crew.SpareProcessors()
+	endFirst()
+	meanwhile := runtime.GOMAXPROCS(0)
+	if endSecond(); meanwhile != usual+2 || runtime.GOMAXPROCS(0) != usual {
+		t.Errorf("%d processors became %d, and then %d", usual, meanwhile, runtime.GOMAXPROCS(0))
 	}
 }

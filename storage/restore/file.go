@@ -7,6 +7,7 @@ import (
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sys/unix"
 
+	"github.com/holdfast/holdfast/storage/dirfd"
 	"github.com/holdfast/holdfast/storage/metadata"
 	"github.com/holdfast/holdfast/storage/tree"
 )
@@ -58,13 +59,13 @@ func (r *restorer) place(w *worker, d *directory, name string, create func(name 
 
 // create makes an entry under a name that is free, and takes it away again unless its contents are whole.
 func (r *restorer) create(w *worker, d *directory, name string, entry *tree.Entry, alone bool) error {
-	file, err := metadata.MakeNode(d.Dir, name, entry)
+	file, err := r.makeNode(d, name, entry)
 	if err != nil {
 		return writing(err)
 	}
 	if entry.Type == tree.File {
 		kept := d.openKept(entry)
-		err = r.writeContent(w, transfer{file, kept, entry.Size}, entry, alone)
+		err = r.writeContent(w, transfer{File: file, kept: kept}, entry, alone)
 		kept.close()
 	}
 	if err == nil {
@@ -77,4 +78,12 @@ func (r *restorer) create(w *worker, d *directory, name string, entry *tree.Entr
 		_ = unix.Unlinkat(d.Fd(), name, 0)
 	}
 	return err
+}
+
+// makeNode gives a file its permissions from the start where nobody else can reach it yet, which spares changing them.
+func (r *restorer) makeNode(d *directory, name string, entry *tree.Entry) (dirfd.File, error) {
+	if entry.Type == tree.File && d.fresh {
+		return d.CreateFile(name, uint32(entry.Mode)&0o777|0o600)
+	}
+	return metadata.MakeNode(d.Dir, name, entry)
 }

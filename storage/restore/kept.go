@@ -6,7 +6,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/holdfast/holdfast/storage/dirfd"
-	"github.com/holdfast/holdfast/storage/store"
 	"github.com/holdfast/holdfast/storage/tree"
 )
 
@@ -61,14 +60,14 @@ func (k *keptFile) close() {
 	}
 }
 
-// readChunk returns the bytes of an extent: those of the kept file, if they have the extent's id.
-func (r *restorer) readChunk(w *worker, kept *keptFile, offset uint64, extent tree.Extent) ([]byte, error) {
-	if kept != nil && extent.Length <= store.ObjectSizeMax {
-		chunk := make([]byte, extent.Length)
-		if size, _ := kept.ReadAt(chunk, int64(offset)); size == len(chunk) && r.objects.Sum(chunk) == extent.ID {
-			r.nativeBytes.Add(extent.Length)
-			return chunk, nil
+// readChunk fills a buffer of the chunk's length: from the kept view if that has the very bytes, or else from the store.
+func (r *restorer) readChunk(kept *keptFile, wanted chunk, buffer []byte) (isNative bool, err error) {
+	if kept != nil {
+		if size, _ := kept.ReadAt(buffer, int64(wanted.start)); size == len(buffer) && r.objects.Sum(buffer) == wanted.ID {
+			return true, nil
 		}
 	}
-	return extent.Read(w.Tools.chunks)
+	read, err := wanted.Read(r.objects.Into(buffer))
+	copy(buffer, read) // free, as long as the reader puts it there
+	return false, err
 }

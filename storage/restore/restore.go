@@ -104,10 +104,7 @@ type restorer struct {
 }
 
 // tools belong to one worker.
-type tools struct {
-	chunks *store.Stream
-	run    []byte
-}
+type tools struct{ buffer []byte }
 
 type worker = crew.Worker[*tools]
 
@@ -236,7 +233,10 @@ func Run(ctx context.Context, objects *store.Reader, from *snapshot.Snapshot, re
 
 	sets := make([]*tools, max(r.Workers, 1))
 	for i := range sets {
-		sets[i] = &tools{chunks: objects.NewStream()}
+		sets[i] = &tools{}
+	}
+	if r.Workers > 1 {
+		defer crew.SpareProcessors()()
 	}
 	stop := writeBehind(top, r.Workers)
 	err = crew.Run(ctx, sets, func(w *worker) error {

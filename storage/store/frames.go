@@ -17,11 +17,14 @@ type frameKey struct {
 	span span
 }
 
-// frameCache holds the frames that were read last. A new one takes over the memory of the oldest, so objects are copied
+// frameCache holds the frames that were read last. A new one takes over the memory of another, so objects are copied
 // out, and reading a terabyte makes no garbage.
 type frameCache struct {
 	mu    sync.Mutex
 	slots *simplelru.LRU[frameKey, *frameSlot]
+	// spent have given out as many bytes as they hold. The last goes before the oldest of the others: it is likely done with,
+	// and its memory is still in the processor's cache.
+	spent []frameKey
 }
 
 type frameSlot struct {
@@ -30,6 +33,7 @@ type frameSlot struct {
 	holds   frameKey
 	objects []byte
 	err     error
+	given   int
 }
 
 func newFrameCache() *frameCache {
@@ -44,13 +48,31 @@ func (c *frameCache) slotFor(key frameKey) *frameSlot {
 	if cached {
 		return slot
 	}
-	if c.slots.Len() < cachedFramesMax {
-		slot = &frameSlot{}
-	} else {
-		_, slot, _ = c.slots.RemoveOldest()
-	}
+	slot = c.takeSlot()
 	c.slots.Add(key, slot)
 	return slot
+}
+
+func (c *frameCache) takeSlot() *frameSlot {
+	for len(c.spent) > 0 {
+		last := c.spent[len(c.spent)-1]
+		c.spent = c.spent[:len(c.spent)-1]
+		if slot, cached := c.slots.Peek(last); cached {
+			c.slots.Remove(last)
+			return slot
+		}
+	}
+	if c.slots.Len() < cachedFramesMax {
+		return &frameSlot{}
+	}
+	_, slot, _ := c.slots.RemoveOldest()
+	return slot
+}
+
+func (c *frameCache) spend(key frameKey) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.spent = append(c.spent, key)
 }
 
 var storedFrames = sync.Pool{New: func() any { return new([]byte) }}
@@ -66,7 +88,13 @@ func (r *Reader) read(l location, buffer []byte) ([]byte, error) {
 	shared, inside := l.object.of(slot.objects)
 	buffer = append(buffer[:0], shared...)
 	frameErr := slot.err
+	// Only a frame of contents can be spent. Listings are read again and again.
+	isSpent := len(slot.objects) >= frameSizeTarget[Content] && slot.given < len(slot.objects) && slot.given+len(shared) >= len(slot.objects)
+	slot.given += len(shared)
 	slot.mu.Unlock()
+	if isSpent {
+		r.frames.spend(key)
+	}
 
 	switch {
 	case inside && sha256.Sum256(buffer) == l.id:
@@ -82,7 +110,7 @@ func (r *Reader) load(slot *frameSlot, key frameKey) {
 	stored, _ := storedFrames.Get().(*[]byte)
 	defer storedFrames.Put(stored)
 	*stored = slices.Grow((*stored)[:0], int(key.span.length))[:key.span.length]
-	slot.holds = key
+	slot.holds, slot.given = key, 0
 	if _, slot.objects, slot.err = r.readFrameInto(key, *stored, slot.objects); errors.As(slot.err, &unreadError{}) {
 		slot.holds = frameKey{} // the next read may work
 	}

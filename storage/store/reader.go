@@ -105,20 +105,17 @@ func (r *Reader) locate(id ID) (first location, found bool) {
 // Get returns an object, checked against its id.
 func (r *Reader) Get(id ID) ([]byte, error) { return r.get(id, nil) }
 
-// A Stream gets objects for one goroutine, each into the memory of the one before.
-type Stream struct {
+// Placing is a Reader's Get that uses the caller's memory, where that is large enough.
+type Placing struct {
 	reader *Reader
 	buffer []byte
 }
 
-// NewStream returns a stream, which needs no closing.
-func (r *Reader) NewStream() *Stream { return &Stream{reader: r} }
+// Into returns a getter that overwrites a buffer, up to its capacity, also when it fails.
+func (r *Reader) Into(buffer []byte) Placing { return Placing{r, buffer} }
 
-// Get is that of the Reader, but the bytes last only until the next call.
-func (s *Stream) Get(id ID) (_ []byte, err error) {
-	s.buffer, err = s.reader.get(id, s.buffer)
-	return s.buffer, err
-}
+// Get returns an object, checked against its id.
+func (p Placing) Get(id ID) ([]byte, error) { return p.reader.get(id, p.buffer) }
 
 func (r *Reader) get(id ID, buffer []byte) ([]byte, error) {
 	if err := r.index.reach(id); err != nil {
