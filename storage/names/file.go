@@ -12,16 +12,15 @@ import (
 )
 
 // The file is a header and then chunks, which are only appended and not synced: reading stops at the first that is
-// not whole. A chunk is a head, a filter of the trigrams in its names, a table of nodes, and their names, folded and
+// not whole. A chunk is a head, a filter of its names, a table of nodes, and their names, folded and
 // each ended by a NUL. A node is a listing, or else a run of names that listings share. It refers only to earlier nodes.
 const (
-	magic = "HOLDFAST names 2"
+	magic = "HOLDFAST names 3"
 	// The header has the magic, and the file's size when it had one snapshot.
 	headerSize = len(magic) + 8
 	// A head has the sizes of table and names, and the checksums of filter with table and of names. The former goes
 	// on from that of the chunk before, so a chunk is good only behind those whose nodes it refers to.
 	headSize     = 4 * 4
-	filterSize   = 8 << 10
 	nodeHeadSize = len(key{}) + 4 + 4
 
 	chunkSizeTarget = 256 << 10
@@ -57,26 +56,32 @@ func (n node) children() iter.Seq[uint32] {
 	}
 }
 
+// A filter has a bit for every 3 and every 6 bytes in a row. The short ones serve short searches. The long ones tell apart
+// names that are numbered or hashed, of which a chunk has every short one.
 type filter []byte
 
-func trigramBit(text []byte) uint32 {
-	return (uint32(text[0]) | uint32(text[1])<<8 | uint32(text[2])<<16) * 0x9e3779b1 >> 16
-}
+// filterSize is a bit for each byte of the names, which leaves about half of them clear.
+func filterSize(namesSize int) int { return namesSize/8 + 1 }
 
-func (f filter) add(text []byte) {
-	for ; len(text) >= 3; text = text[1:] {
-		bit := trigramBit(text)
-		f[bit/8] |= 1 << (bit % 8)
-	}
-}
-
-func (f filter) mayHold(text []byte) bool {
-	for ; len(text) >= 3; text = text[1:] {
-		if bit := trigramBit(text); f[bit/8]&(1<<(bit%8)) == 0 {
+// eachBit visits the bits of a text until visit returns false, and says whether it never did.
+func (f filter) eachBit(text []byte, visit func(bit uint64) bool) bool {
+	bitOf := func(run uint64) uint64 { return run * 0x9e3779b97f4a7c15 >> 32 * uint64(8*len(f)) >> 32 }
+	var latest uint64 // the last eight bytes, of which the newest is the highest
+	for i, b := range text {
+		latest = latest>>8 | uint64(b)<<56
+		if i >= 2 && !visit(bitOf(latest>>40)) || i >= 5 && !visit(bitOf(latest>>16)) {
 			return false
 		}
 	}
 	return true
+}
+
+func (f filter) add(text []byte) {
+	f.eachBit(text, func(bit uint64) bool { f[bit/8] |= 1 << (bit % 8); return true })
+}
+
+func (f filter) mayHold(text []byte) bool {
+	return f.eachBit(text, func(bit uint64) bool { return f[bit/8]&(1<<(bit%8)) != 0 })
 }
 
 // chunk is good until the next is read.
@@ -149,8 +154,9 @@ func readChunks(file *os.File) iter.Seq[*chunk] {
 			if _, err := file.ReadAt(head[:], c.end); err != nil {
 				return
 			}
-			size := filterSize + int(order.Uint32(head[:]))
 			c.namesSize, c.namesSum = int(order.Uint32(head[4:])), order.Uint32(head[12:])
+			tableStart := filterSize(c.namesSize)
+			size := tableStart + int(order.Uint32(head[:]))
 			start := c.end + headSize
 			if c.end = start + int64(size+c.namesSize); size+c.namesSize > chunkSizeMax || c.end > info.Size() {
 				return
@@ -162,7 +168,7 @@ func readChunks(file *os.File) iter.Seq[*chunk] {
 			if c.sum = crc32.Update(c.sum, castagnoli, buffer); c.sum != order.Uint32(head[8:]) {
 				return
 			}
-			c.filter, c.table = buffer[:filterSize], buffer[filterSize:]
+			c.filter, c.table = buffer[:tableStart], buffer[tableStart:]
 			count, sound = c.isSound(count)
 			sound = sound && yield(c)
 		}
@@ -170,7 +176,8 @@ func readChunks(file *os.File) iter.Seq[*chunk] {
 }
 
 func encodeChunk(sumBefore uint32, table, names []byte) (data []byte, sum uint32) {
-	data = make([]byte, headSize+filterSize, headSize+filterSize+len(table)+len(names))
+	tableStart := headSize + filterSize(len(names))
+	data = make([]byte, tableStart, tableStart+len(table)+len(names))
 	filter(data[headSize:]).add(names)
 	data = append(data, table...)
 	sum = crc32.Update(sumBefore, castagnoli, data[headSize:])
