@@ -10,10 +10,14 @@ import (
 // garbageBytesMin may gather between two collections, unless the live heap is smaller.
 const garbageBytesMin = 8 << 20
 
+// firstPercent puts the first collection at 16 MiB, so that a short command has none.
+const firstPercent = 400
+
 // Pace has garbage collected sooner while the heap is mostly buffers, as it is in a backup. Go lets any heap double,
 // although a collection costs only what holds pointers. A GOGC in the environment is left to decide.
 func Pace() {
 	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(firstPercent)
 		paceAfterNextCollection()
 	}
 }
