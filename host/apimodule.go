@@ -13,12 +13,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/net/netutil"
-
 	"github.com/holdfast/holdfast/actors/module"
 	"github.com/holdfast/holdfast/config"
 	"github.com/holdfast/holdfast/host/certificate"
 	"github.com/holdfast/holdfast/host/console"
+	"github.com/holdfast/holdfast/host/peer"
 	"github.com/holdfast/holdfast/host/server"
 )
 
@@ -101,7 +100,7 @@ func (m *apiModule) listenRemotely(ctx context.Context, settings *config.Config)
 		MinVersion:     tls.VersionTLS12,
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return m.identity.Load(), nil },
 	}
-	m.remote = tls.NewListener(netutil.LimitListener(listener, remoteConnectionsMax), m.remoteTLS)
+	m.remote = tls.NewListener(peer.LimitListener(listener, remoteConnectionsMax), m.remoteTLS)
 	return nil
 }
 
@@ -146,8 +145,8 @@ func (m *apiModule) serve(s *http.Server, listener net.Listener) {
 }
 
 func withLocalUser(ctx context.Context, connection net.Conn) context.Context {
-	if peer, err := peerOf(connection); err == nil && isTrusted(peer) {
-		return server.WithLocalUser(ctx, userName(int(peer.Uid)))
+	if caller, err := peerOf(connection); err == nil && isTrusted(caller) {
+		return server.WithLocalUser(ctx, userName(int(caller.Uid)))
 	}
 	return ctx
 }

@@ -17,6 +17,8 @@ import (
 const (
 	prefaceTimeout  = 10 * time.Second
 	prefaceBytesMax = 4096
+	// directMax connections are served at once. A replicated dataset takes up to ten.
+	directMax = 10_000
 )
 
 // A preface is the first thing that each end of a direct connection sends: two bytes of length, and then CBOR.
@@ -108,8 +110,17 @@ func (n *Network) serveDirect(connection *tls.Conn) {
 		return
 	}
 	from, accept, answer := n.admit(keyOf(connection.ConnectionState()), asked)
+	if answer.Refusal == nil {
+		defer n.direct.Add(-1)
+		if n.direct.Add(1) > directMax {
+			answer.Refusal = &Refusal{http.StatusServiceUnavailable, fmt.Sprintf("it has %d direct connections, which is its limit; give some replicas to a satellite", directMax)}
+		}
+	}
 	if errors.Join(writePreface(connection, answer), connection.SetDeadline(time.Time{})) != nil || answer.Refusal != nil {
 		return
+	}
+	if placed, is := connection.NetConn().(*placedConn); is {
+		placed.vacate()
 	}
 	defer n.lease(connection.NetConn(), whileCurrent(from))()
 	accept(n.closed, connection, from)

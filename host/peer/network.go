@@ -14,6 +14,7 @@ import (
 	"io"
 	"net/http"
 	"sync"
+	"sync/atomic"
 
 	"github.com/holdfast/holdfast/actors/topology"
 	"github.com/holdfast/holdfast/host/certificate"
@@ -40,6 +41,7 @@ type Network struct {
 	closed   context.Context
 	close    context.CancelFunc
 	watching sync.Once
+	direct   atomic.Int64 // how many direct connections are being served
 
 	mu        sync.Mutex
 	protocols map[string]protocol

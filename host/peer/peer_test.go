@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/holdfast/holdfast/actors/entity"
@@ -24,6 +25,9 @@ import (
 )
 
 var must = testbed.Check
+
+// testPlaces is the limit of a testHost's listener.
+const testPlaces = 16
 
 // A testHost listens, and tells its neighbours nothing unless it is asked to.
 type testHost struct {
@@ -47,7 +51,7 @@ func newHost(t *testing.T, name string) *testHost {
 	must(t, err)
 	server, settings := &http.Server{Handler: http.NotFoundHandler(), ReadHeaderTimeout: time.Minute}, &tls.Config{MinVersion: tls.VersionTLS12}
 	h.Share(server, settings)
-	go server.Serve(tls.NewListener(listener, settings)) //nolint:errcheck // it ends when it is closed
+	go server.Serve(tls.NewListener(LimitListener(listener, testPlaces), settings)) //nolint:errcheck // it ends when it is closed
 	t.Cleanup(func() {
 		h.Close()
 		must(t, errors.Join(server.Close(), ledgers.Close(context.Background()), journal.Close()))
@@ -141,6 +145,52 @@ func TestARevocationCutsWhatIsUnderWay(t *testing.T) {
 	}
 	_, _ = io.Copy(io.Discard, direct) // which returns once it is cut
 	other.wantStranger(vault)
+}
+
+func TestDirectConnectionsLeaveRoomForOthersUpToTheirOwnLimit(t *testing.T) {
+	primary, standby := newHost(t, "primary"), newHost(t, "standby")
+	to := primary.admit(standby, topology.Counterpart)
+	for i := range 2 * testPlaces {
+		if direct, err := standby.Dial(t.Context(), to, "echo"); err != nil || !echoes(direct) {
+			t.Fatalf("connection %d gives %v", i, err)
+		}
+	}
+	primary.admit(newHost(t, "sender"), topology.Sender)
+	primary.direct.Add(directMax - 2*testPlaces)
+	if _, err := standby.Dial(t.Context(), to, "echo"); err == nil || !strings.Contains(err.Error(), "which is its limit") {
+		t.Errorf("one too many gives %v", err)
+	}
+}
+
+func TestAFullListenerAcceptsOnlyOnceAConnectionCloses(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		listener := LimitListener(endlessListener{}, 2)
+		accepted := make(chan net.Conn, 4)
+		go func() {
+			for connection, err := listener.Accept(); err == nil; connection, err = listener.Accept() {
+				accepted <- connection
+			}
+		}()
+		first := <-accepted
+		if synctest.Wait(); len(accepted) != 1 {
+			t.Errorf("%d more were accepted after the first", len(accepted))
+		}
+		must(t, errors.Join(first.Close(), first.Close()))
+		if synctest.Wait(); len(accepted) != 2 {
+			t.Errorf("%d are open after one was closed twice", len(accepted))
+		}
+		must(t, listener.Close())
+	})
+}
+
+// endlessListener always has a caller waiting.
+type endlessListener struct{ net.Listener }
+
+func (endlessListener) Close() error { return nil }
+
+func (endlessListener) Accept() (net.Conn, error) {
+	near, _ := net.Pipe()
+	return near, nil
 }
 
 func TestAnOldPrimaryIsCutOffRefusedAndFenced(t *testing.T) {
