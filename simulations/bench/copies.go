@@ -62,15 +62,19 @@ func (b *bench) copyRow(ctx context.Context) ([]line, error) {
 	if err != nil {
 		return nil, err
 	}
-	bare, err := b.timeCopy(ctx, source, func(*mirror) error { return nil }, func(m *mirror) (sample, error) { return bareLoop(m.source, m.target) })
-	packed, errPacked := b.replicate(ctx, source, pairOptions{replication: "compress: true"})
+	bare, packed, err := b.alternate(
+		func() (sample, error) {
+			return b.timeCopy(ctx, source, func(*mirror) error { return nil }, func(m *mirror) (sample, error) { return bareLoop(m.source, m.target) })
+		},
+		func() (sample, error) { return b.replicate(ctx, source, pairOptions{replication: "compress: true"}) },
+	)
 	// One of the two targets is enough. rsync neither compresses nor encrypts.
 	work := "first copy, " + label + ", synced"
 	return []line{
 		faster(work, ours.elapsed, "rsync", theirs.elapsed, 2),
 		faster("or else, the same", ours.elapsed, "bare loop", bare.elapsed, 0.8),
 		faster(work+", with compress: true", packed.elapsed, "rsync", theirs.elapsed, 2),
-	}, errors.Join(err, errPacked)
+	}, err
 }
 
 // inStepRow takes the most memory that either side has, supervisor included, while it is idle after the first copy.
