@@ -215,6 +215,19 @@ func TestAFullTargetKeepsItsOldFile(t *testing.T) {
 	wantTree(t, target, "a")
 }
 
+func TestAVolumeInsideTheTargetIsSyncedAlthoughItsTopIsNotExact(t *testing.T) {
+	f := newFixtureAt(t, testbed.Mount(t, testbed.Tmpfs, 1<<20).Dir+"/data", files{"volume/file": "text"})
+	setMtime(t, f.path("volume"), unix.Timespec{Sec: 1 << 40}) // later than ext4 can hold
+	target := f.target()
+	must(t, os.MkdirAll(target+"/volume", 0o755))
+	disk := testbed.MountAt(t, testbed.Ext4, 16<<20, target+"/volume")
+	f.restore(f.backup(), restore.Request{Target: target, Overwrite: true}, "volume")
+	disk.PowerCut()
+	if text, err := os.ReadFile(target + "/volume/file"); string(text) != "text" {
+		t.Errorf("the file has %q: %v", text, err)
+	}
+}
+
 func TestABackupAndARestoreSurviveAPowerCut(t *testing.T) {
 	disk := testbed.Mount(t, testbed.Ext4, 64<<20)
 	f := newFixture(t, files{"a": "a", "dir/b": noise(1 << 20)})

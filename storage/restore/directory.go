@@ -1,6 +1,7 @@
 package restore
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -179,10 +180,12 @@ func (r *restorer) subdirectory(w *worker, parent *directory, entry *tree.Entry)
 	d := parent.below(dir, entry)
 	d.fresh, d.kept = fresh, r.keptBelow(parent, entry.Name)
 	defer d.closeKept()
-	if err := r.fill(w, d); err != nil || dir.Identity().Device == parent.Identity().Device {
+	err = r.fill(w, d)
+	if w.Err() != nil || dir.Identity().Device == parent.Identity().Device {
 		return err
 	}
-	return writing(unix.Syncfs(dir.Fd()))
+	// The final sync does not reach another volume. Its files count, whatever has gone wrong with its top.
+	return cmp.Or(writing(unix.Syncfs(dir.Fd())), err)
 }
 
 var errProtected = errors.New("Holdfast's own store or state is there, and is left as it is") //nolint:staticcheck // a name
