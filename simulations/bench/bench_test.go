@@ -3,6 +3,8 @@ package main
 import (
 	"bytes"
 	"os"
+	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -45,6 +47,19 @@ func TestSmallFilesAreDistinctRepeatableAndChangedAHundredAtATime(t *testing.T) 
 		}
 		if differing != want {
 			t.Errorf("%d files differ, want %d", differing, want)
+		}
+	}
+}
+
+func TestNoCommandInheritsTheUsersServer(t *testing.T) {
+	t.Setenv("HOLDFAST_SERVER", "the user's")
+	for _, cmd := range []*exec.Cmd{
+		holdfast("holdfast").command(t.Context(), &repository{}, "prune"),
+		(&daemon{}).command(t.Context(), "status"),
+		(&indexRun{bench: &bench{}}).command(t.Context(), "backup"),
+	} {
+		if slices.Contains(cmd.Environ(), "HOLDFAST_SERVER=the user's") {
+			t.Errorf("%v would go to that server", cmd.Args)
 		}
 	}
 }

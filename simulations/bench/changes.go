@@ -56,8 +56,8 @@ func (b *bench) changesRow(ctx context.Context) ([]line, error) {
 	}, err
 }
 
-// whileChanged gives some files contents that no store has, takes a backup, and puts the contents back.
-func whileChanged(source string, files int, backUp func() (sample, error)) (_ sample, err error) {
+// whileChanged gives some files contents that no store has, takes a sample, and puts the contents back.
+func whileChanged(source string, files int, take func() (sample, error)) (_ sample, err error) {
 	for n := range changedFiles {
 		path := smallFilePath(source, n*files/changedFiles)
 		text, readErr := os.ReadFile(path)
@@ -69,7 +69,7 @@ func whileChanged(source string, files int, backUp func() (sample, error)) (_ sa
 			return sample{}, err
 		}
 	}
-	return backUp()
+	return take()
 }
 
 // following runs a daemon with one dataset, which has had its full scan.

@@ -90,8 +90,5 @@ func (d *daemon) writeInputs(ctx context.Context) error {
 }
 
 func (d *daemon) command(ctx context.Context, args ...string) *exec.Cmd {
-	flags := []string{"--config", filepath.Join(d.dir, "holdfast.yaml"), "--state", filepath.Join(d.dir, "state")}
-	cmd := exec.CommandContext(ctx, d.program, append(flags, args...)...)
-	cmd.Env = []string{} // HOLDFAST_SERVER could point at a real daemon
-	return cmd
+	return holdfast(d.program).at(ctx, d.dir, args...)
 }

@@ -78,7 +78,7 @@ func (b *bench) indexRow(ctx context.Context) (lines []line, err error) {
 }
 
 func (r *indexRun) command(ctx context.Context, args ...string) *exec.Cmd {
-	return exec.CommandContext(ctx, r.holdfast, append([]string{"--config", filepath.Join(r.dir, "holdfast.yaml"), "--state", filepath.Join(r.dir, "state")}, args...)...)
+	return holdfast(r.holdfast).at(ctx, r.dir, args...)
 }
 
 func (r *indexRun) configure(url, more string) error {

@@ -50,8 +50,20 @@ type program interface {
 type holdfast string
 
 func (h holdfast) command(ctx context.Context, r *repository, args ...string) *exec.Cmd {
-	// The machine's own configuration could point at a real store.
-	return exec.CommandContext(ctx, string(h), append([]string{"--config", os.DevNull, "--state", r.dir}, args...)...)
+	return h.isolated(ctx, os.DevNull, r.dir, args)
+}
+
+// at runs a command on the host whose configuration and state are in a directory.
+func (h holdfast) at(ctx context.Context, dir string, args ...string) *exec.Cmd {
+	return h.isolated(ctx, filepath.Join(dir, "holdfast.yaml"), filepath.Join(dir, "state"), args)
+}
+
+// isolated takes nothing from the machine, whose configuration could point at a real store, and whose HOLDFAST_SERVER at a
+// real daemon.
+func (h holdfast) isolated(ctx context.Context, config, state string, args []string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, string(h), append([]string{"--config", config, "--state", state}, args...)...)
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH")}
+	return cmd
 }
 
 func (holdfast) create(context.Context, *repository) error { return nil }

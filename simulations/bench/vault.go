@@ -123,24 +123,14 @@ func (b *bench) vaultChangesRow(ctx context.Context) ([]line, error) {
 	return []line{faster(work, ours.elapsed, "restic copy", theirs.elapsed, 10)}, err
 }
 
-// changeAndUpdate leaves the source's contents as it found them. Each time it gives the files contents that no copy has.
-func (b *bench) changeAndUpdate(ctx context.Context, c secondCopy) (result sample, err error) {
-	for n := range changedFiles {
-		path := smallFilePath(c.source, n*b.files/changedFiles)
-		text, err := os.ReadFile(path)
-		if err != nil {
+func (b *bench) changeAndUpdate(ctx context.Context, c secondCopy) (sample, error) {
+	return whileChanged(c.source, b.files, func() (sample, error) {
+		if _, err := b.laterBackup(ctx, c.subject); err != nil {
 			return sample{}, err
 		}
-		defer func() { _ = os.WriteFile(path, text, 0o644) }() // it was written a moment ago
-		if err := os.WriteFile(path, fmt.Appendf(text[:len(text):len(text)], "change %d\n", c.snapshots), 0o644); err != nil {
+		if err := warm(ctx, c.place, readContents); err != nil {
 			return sample{}, err
 		}
-	}
-	if _, err := b.laterBackup(ctx, c.subject); err != nil {
-		return sample{}, err
-	}
-	if err := warm(ctx, c.place, readContents); err != nil {
-		return sample{}, err
-	}
-	return c.update(ctx)
+		return c.update(ctx)
+	})
 }

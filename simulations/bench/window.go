@@ -78,8 +78,7 @@ func (b *bench) newHeldTree(ctx context.Context, original, source, driver string
 }
 
 func (t *heldTree) backup(ctx context.Context) (sample, error) {
-	state := filepath.Join(t.dir, "state")
-	if err := execute(exec.CommandContext(ctx, t.holdfast, "--config", filepath.Join(t.dir, "holdfast.yaml"), "--state", state, "backup", "tree")); err != nil {
+	if err := execute(holdfast(t.holdfast).at(ctx, t.dir, "backup", "tree")); err != nil {
 		return sample{}, err
 	}
 	return t.read()
