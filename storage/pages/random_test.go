@@ -24,7 +24,7 @@ func eachSeed(t *testing.T, test func(t *testing.T, seed uint64)) {
 func TestTheReplicaFollowsRandomEdits(t *testing.T) {
 	eachSeed(t, func(t *testing.T, seed uint64) {
 		r := newRig(t)
-		r.sending.Compression = pages.Compression(seed % 3)
+		r.sending.Compression = pages.Compression(seed % 2)
 		r.start()
 		random := trees.NewRandom(t, r.from, seed)
 		random.Grow(40)

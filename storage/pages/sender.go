@@ -28,9 +28,8 @@ type Compression = wire.Compression
 
 // The kinds of compression. Fast is the default.
 const (
-	Fast   = wire.Fast
-	None   = wire.None
-	Strong = wire.Strong
+	Fast = wire.Fast
+	None = wire.None
 )
 
 // ErrFull is the class of failures that mean the standby lacks the room.

@@ -7,11 +7,9 @@ import (
 	"hash/crc32"
 	"io"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/klauspost/compress/s2"
-	"github.com/klauspost/compress/zstd"
 )
 
 const (
@@ -43,8 +41,6 @@ const (
 	Fast Compression = iota
 	// None sends the bytes as they are.
 	None
-	// Strong is Zstandard, for slow links.
-	Strong
 )
 
 // ErrMalformed is the class of errors that mean the other side broke the protocol.
@@ -55,18 +51,7 @@ func Malformed(format string, arguments ...any) error {
 	return fmt.Errorf("%w: %s", ErrMalformed, fmt.Sprintf(format, arguments...))
 }
 
-var (
-	castagnoli = crc32.MakeTable(crc32.Castagnoli)
-	// Neither constructor can fail with these options.
-	strongEncoder = sync.OnceValue(func() *zstd.Encoder {
-		encoder, _ := zstd.NewWriter(nil, zstd.WithWindowSize(2*frameTarget), zstd.WithEncoderCRC(false), zstd.WithEncoderConcurrency(4))
-		return encoder
-	})
-	strongDecoder = sync.OnceValue(func() *zstd.Decoder {
-		decoder, _ := zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxMemory(FrameMax))
-		return decoder
-	})
-)
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // Writer gathers messages into frames.
 type Writer struct {
@@ -136,11 +121,7 @@ func (w *Writer) pack() ([]byte, Compression) {
 	}
 	room := headerSize + s2.MaxEncodedLen(len(payload))
 	w.packed = slices.Grow(w.packed[:0], room)
-	if w.compression == Strong {
-		w.packed = strongEncoder().EncodeAll(payload, w.packed[:headerSize])
-	} else {
-		w.packed = w.packed[:headerSize+len(s2.Encode(w.packed[headerSize:room], payload))]
-	}
+	w.packed = w.packed[:headerSize+len(s2.Encode(w.packed[headerSize:room], payload))]
 	if len(w.packed) < len(w.plain)-len(w.plain)/32 {
 		w.pause = 0
 		return w.packed, w.compression
@@ -250,16 +231,9 @@ func (r *Reader) unpack(compression Compression, size int) ([]byte, error) {
 	if compression == None {
 		return r.stored, nil
 	}
-	r.unpacked = slices.Grow(r.unpacked[:0], size)
-	switch compression {
-	case Fast:
-		if stated, err := s2.DecodedLen(r.stored); err != nil || stated != size {
-			return nil, ErrMalformed
-		}
-		return s2.Decode(r.unpacked[:size], r.stored)
-	case Strong:
-		return strongDecoder().DecodeAll(r.stored, r.unpacked[:0:size])
-	default:
+	if stated, err := s2.DecodedLen(r.stored); compression != Fast || err != nil || stated != size {
 		return nil, ErrMalformed
 	}
+	r.unpacked = slices.Grow(r.unpacked[:0], size)
+	return s2.Decode(r.unpacked[:size], r.stored)
 }

@@ -61,7 +61,7 @@ func TestEveryMessageComesBackAsItWasWritten(t *testing.T) {
 	if len(oneOfEach()) != len(blanks)-1 {
 		t.Fatal("a kind of message has no example")
 	}
-	for _, compression := range []Compression{None, Fast, Strong} {
+	for _, compression := range []Compression{None, Fast} {
 		reader := NewReader(bytes.NewReader(encode(t, compression, oneOfEach()...)))
 		for _, want := range oneOfEach() {
 			if got, err := reader.Read(); err != nil || !cmp.Equal(got, want) {
@@ -102,7 +102,6 @@ func TestBadFramesAreRefusedWithinTheLimit(t *testing.T) {
 		{"does not unpack", frame(None, 2, []byte{15})},
 		{"does not unpack", frame(9, 1, []byte{15})},
 		{"does not unpack", frame(Fast, 1<<20, s2.Encode(nil, bomb))},
-		{"does not unpack", frame(Strong, 1<<20, strongEncoder().EncodeAll(bomb, nil))},
 		{"no message of kind 99", frame(None, 1, []byte{99})},
 		{"does not match its hash", encode(t, None, badHash)},
 		{"out of range", encode(t, None, page(0, 0b11, []byte("too little")))},
@@ -166,7 +165,7 @@ func TestAPageFitsOnlyWhereItsBlocksDo(t *testing.T) {
 // FuzzFrames reads its input as it is, and behind a sound header, which few mutations would get past.
 func FuzzFrames(f *testing.F) {
 	for _, message := range oneOfEach() {
-		for _, compression := range []Compression{None, Fast, Strong} {
+		for _, compression := range []Compression{None, Fast} {
 			data := encode(f, compression, message)
 			f.Add(data[1], uint16(binary.LittleEndian.Uint32(data[6:])), data[headerSize:])
 		}

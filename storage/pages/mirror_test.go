@@ -7,6 +7,8 @@ import (
 	"github.com/holdfast/holdfast/storage/pages/source"
 )
 
+// Mirror stands in for actors/replica, which decides when a real sender compares and sends.
+
 // roundsMax comparisons are enough for any tangle of renames in a source that holds still.
 const roundsMax = 32
 
