@@ -56,11 +56,11 @@ func (e *examination) checkRoom(what, path string, minFree *config.Size, fix str
 		return
 	}
 	free, total := disk.Bavail*uint64(disk.Frsize), disk.Blocks*uint64(disk.Frsize)
-	var rule store.Directory
+	var configured *uint64
 	if minFree != nil {
-		rule.MinFree = new(uint64(*minFree))
+		configured = new(uint64(*minFree))
 	}
-	floor := rule.MinFreeOn(total)
+	floor := store.MinFreeOn(total, configured)
 	switch {
 	case total == 0:
 		e.add(Skipped, "watch its space by other means", "the file system of %s does not say how much space it has", path)

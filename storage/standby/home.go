@@ -15,14 +15,13 @@ import (
 	"github.com/holdfast/holdfast/storage/dirfd"
 	"github.com/holdfast/holdfast/storage/metadata"
 	"github.com/holdfast/holdfast/storage/pages/wire"
+	"github.com/holdfast/holdfast/storage/store"
 )
 
 const (
 	markerName   = "marker"
 	markerFormat = "holdfast replica 1\n%s\n"
 	lostAndFound = "lost+found"
-
-	minFreeDefaultMax = 2 << 30
 )
 
 // home is the target's top and its private directories, opened for one connection.
@@ -175,10 +174,7 @@ func (t *Target) checkRoom(h *home, size uint64) error {
 	if t.options.MinFree != nil && *t.options.MinFree == 0 || unix.Fstatfs(h.top.Fd(), &status) != nil || status.Blocks == 0 {
 		return nil //nolint:nilerr // the write itself will tell
 	}
-	free, minFree := status.Bavail*uint64(status.Bsize), min(status.Blocks*uint64(status.Bsize)/100, minFreeDefaultMax)
-	if t.options.MinFree != nil {
-		minFree = *t.options.MinFree
-	}
+	free, minFree := status.Bavail*uint64(status.Bsize), store.MinFreeOn(status.Blocks*uint64(status.Bsize), t.options.MinFree)
 	if free < size || free-size < minFree {
 		return roomError(fmt.Sprintf("%s has %s left, this takes %s, and min_free is %s",
 			t.options.Path, humanize.IBytes(free), humanize.IBytes(size), humanize.IBytes(minFree)))

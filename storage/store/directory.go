@@ -20,10 +20,7 @@ import (
 // ErrFull means that a pack was not written because the disk has too little room.
 var ErrFull = errors.New("the store is full")
 
-const (
-	minFreeDefaultMax = 2 << 30
-	lockPollInterval  = 50 * time.Millisecond
-)
+const lockPollInterval = 50 * time.Millisecond
 
 // Directory is a Backend in a directory.
 type Directory struct {
@@ -117,7 +114,7 @@ func (d Directory) checkRoom(parts [][]byte) error {
 	if err != nil {
 		return err
 	}
-	minFree := d.MinFreeOn(usage.TotalBytes)
+	minFree := MinFreeOn(usage.TotalBytes, d.MinFree)
 	size := uint64(totalSize(parts))
 	if usage.AvailBytes < size || usage.AvailBytes-size < minFree {
 		return fmt.Errorf("%w: %s has %s of space left, the next pack takes %s and min_free is %s; free some space or lower min_free",
