@@ -4,6 +4,7 @@ import (
 	"errors"
 	"runtime"
 	"slices"
+	"strconv"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -85,6 +86,7 @@ func TestTasksThatAreHandedOnKeepEveryWorkerBusy(t *testing.T) {
 }
 
 func TestSpareProcessorsGoWithTheirLastUser(t *testing.T) {
+	t.Setenv("GOMAXPROCS", strconv.Itoa(runtime.GOMAXPROCS(0))) // -cpu may have set it
 	usual := runtime.GOMAXPROCS(0)
 	endFirst, endSecond := crew.SpareProcessors(), crew.SpareProcessors()
 	endFirst()

@@ -1,6 +1,7 @@
 package crew
 
 import (
+	"os"
 	"runtime"
 	"sync"
 )
@@ -26,5 +27,8 @@ func addSpareUsers(change int) {
 	before := spares.users
 	if spares.users += change; before == 0 || spares.users == 0 {
 		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + change*spareProcessors)
+	}
+	if spares.users == 0 && os.Getenv("GOMAXPROCS") == "" {
+		runtime.SetDefaultGOMAXPROCS() // so that it follows the cgroup's limit again
 	}
 }
