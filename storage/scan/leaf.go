@@ -24,15 +24,18 @@ type leaf struct {
 // largeFileSize is the size from which a file is worth handing to another worker.
 const largeFileSize = 1 << 20
 
-// spareEntries are those of leaves that have been written. They would be most of a scan's garbage.
+// spareEntries are those of leaves that have been written, and of their predecessors. They would be most of a scan's garbage.
 var spareEntries = sync.Pool{New: func() any { return new([]tree.Entry) }}
 
 func (s *scanner) leaf(w *worker, d *directory, l *leaf) (err error) {
 	spare, _ := spareEntries.Get().(*[]tree.Entry)
-	entries := slices.Grow((*spare)[:0], len(l.names))[:len(l.names)]
-	clear(entries)
-	defer func() { *spare = entries; spareEntries.Put(spare) }()
+	defer spareEntries.Put(spare)
+	count := len(l.names)
+	*spare = slices.Grow((*spare)[:0], 2*count)[:2*count]
+	clear(*spare)
+	entries := (*spare)[:count:count]
 	previous := predecessors{cursor: tree.NewCursor(s.objects, d.previous, l.from), keep: s.wasMounted}
+	previous.cursor.Lend((*spare)[count:])
 	group := w.Group(d.Deep())
 	var bytes uint64
 	for i, name := range l.names {

@@ -17,6 +17,7 @@ type Cursor struct {
 	// entries are what is left of the current leaf, and parts what comes after it, the nearest last.
 	entries []Entry
 	parts   []pendingPart
+	blank   []Entry
 }
 
 type pendingPart struct {
@@ -34,6 +35,9 @@ func NewCursor(objects Getter, directory *Entry, from string) *Cursor {
 	}
 	return c
 }
+
+// Lend gives the cursor blank entries to put its next leaf in. What it returns then lasts only as long as those do.
+func (c *Cursor) Lend(blank []Entry) { c.blank = blank }
 
 // Peek returns the next entry without passing it, or nil at the end. An error passes over the part that is damaged, so
 // that the caller can go on with the rest.
@@ -90,7 +94,10 @@ func (c *Cursor) load() error {
 	if err != nil {
 		return err
 	}
-	node, err := decodeListing(data)
+	node, err := decodeListingInto(c.blank, data)
+	if err != nil || node.level == 0 {
+		c.blank = nil
+	}
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package tree
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/holdfast/holdfast/storage/store"
@@ -67,7 +68,10 @@ func encodeParts(level int, parts []Part) []byte {
 }
 
 // decodeListing lets through only names that stay inside their directory, each once: a restore relies on that.
-func decodeListing(data []byte) (listingNode, error) {
+func decodeListing(data []byte) (listingNode, error) { return decodeListingInto(nil, data) }
+
+// decodeListingInto puts the entries of a leaf in blank ones, if there are enough.
+func decodeListingInto(blank []Entry, data []byte) (listingNode, error) {
 	d := newDecoder(data)
 	level, items, err := d.nodeHead(kindListing)
 	if err != nil {
@@ -75,7 +79,7 @@ func decodeListing(data []byte) (listingNode, error) {
 	}
 	node, previous := listingNode{level: level}, ""
 	if level == 0 {
-		node.entries = make([]Entry, items)
+		node.entries = slices.Grow(blank[:0:len(blank)], items)[:items]
 		for i := range node.entries {
 			entry := &node.entries[i]
 			d.entry(entry)
