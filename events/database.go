@@ -117,6 +117,20 @@ func syncDirectory(disk vfs.FS, dir string) error {
 	return errors.Join(handle.Sync(), handle.Close())
 }
 
+// syncLogs makes durable what a killed process wrote last, before anybody acts on it. Opening for writing does that by
+// itself. A failure is passed over, since a journal on a full disk must still be read.
+func syncLogs(disk vfs.FS, dir string) {
+	names, _ := disk.List(dir)
+	for _, name := range names {
+		if !strings.HasSuffix(name, ".log") {
+			continue
+		}
+		if file, err := disk.Open(disk.PathJoin(dir, name)); err == nil {
+			_ = errors.Join(file.Sync(), file.Close())
+		}
+	}
+}
+
 func lockDirectory(disk vfs.FS, dir string) (*pebble.Lock, error) {
 	lock, err := pebble.LockDirectory(dir, disk)
 	// Pebble has only words for a lock that this same process holds.

@@ -121,7 +121,9 @@ func (j *Journal) open(options Options) (err error) {
 			return err
 		}
 		// Opening for writing flushes the last run's log, which takes room.
-		j.refusal = j.reserve.makeRoom()
+		if j.refusal = j.reserve.makeRoom(); j.refusal != nil {
+			syncLogs(options.FS, j.dir)
+		}
 		options.FS, options.ReadOnly = j.reserve.guard(), j.refusal != nil
 	}
 	j.db, err = pebble.Open(j.dir, databaseOptions(options, j.lock))

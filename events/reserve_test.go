@@ -6,8 +6,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 
+	"github.com/holdfast/holdfast/simulations/simdisk"
 	"github.com/holdfast/holdfast/simulations/testbed"
 )
 
@@ -82,4 +84,18 @@ func TestNewJournalOnAFullDiskSaysSo(t *testing.T) {
 		check(t, os.Remove(filepath.Join(disk.Dir, "filler")))
 		check(t, open(t, dir, Options{}).Append(write("a", 0, "x")))
 	})
+}
+
+func TestWhatAJournalShowsOnAFullDiskOutlastsAPowerCut(t *testing.T) {
+	disk := simdisk.New(simdisk.Options{CapacityBytes: 8 << 20})
+	var afterKill atomic.Pointer[simdisk.Disk]
+	j := open(t, "/j", Options{FS: onLogSync(disk, func() error { afterKill.Store(disk.Copy()); return nil })})
+	check(t, j.Append(write("a", 0, "written and not synced")))
+
+	full := afterKill.Load()
+	full.Fill(0, true)
+	j = open(t, "/j", Options{FS: full})
+	wantError(t, j.Append(write("b", 0, "refused")), ErrFull)
+	wantEvents(t, j.Read(0), "1 a@1 written and not synced")
+	wantEvents(t, open(t, "/j", Options{FS: full.PowerCut(0)}).Read(0), "1 a@1 written and not synced")
 }
