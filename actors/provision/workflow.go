@@ -236,11 +236,18 @@ func (a *attempt) settle(ctx context.Context) error {
 
 // giveWay frees a name that has become another's: that of a deleted user, or one of two that are swapped.
 func (a *attempt) giveWay(ctx context.Context) error {
+	// If the answer is lost and the name then comes back, the home must not pass for being in its place.
+	if a.Home.Applied != "" {
+		a.Home.Applied = ""
+		if err := a.save(); err != nil {
+			return err
+		}
+	}
 	reply, err := a.onHome(ctx, OpSetAside)
 	if err != nil || reply.Report.AtFrom == home.Absent {
 		return a.forgetHome(err)
 	}
-	a.Home.At.Path, a.Home.Applied = "", ""
+	a.Home.At.Path = ""
 	return a.save()
 }
 
