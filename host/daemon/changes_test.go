@@ -118,6 +118,7 @@ func TestOnChangeBacksUpChangesAndNothingElse(t *testing.T) {
 
 			snapshots := len(list[api.Snapshot](s, "snapshots data"))
 			s.want(0, "schedules run data", "nothing has changed since data@")
+			s.awaitSeenIdle() // a run that is still owed would take the directory's new times
 			trees.Write(t, dir, map[string]string{"new/scratch.tmp": "excluded"})
 			s.awaitSeenIdle()
 			if after, next := len(list[api.Snapshot](s, "snapshots data")), list[api.Schedule](s, "schedules")[0].NextRun; after != snapshots || !next.IsZero() {
